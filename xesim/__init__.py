@@ -1,0 +1,108 @@
+"""XeTLA's tile API for Intel Xe GPUs, simulated and checked on a CPU.
+
+`__all__` is the public surface. `xesim.kernels` is a library of kernels written with it.
+"""
+
+import importlib
+from types import ModuleType
+
+from xesim.analysis.probes import Probe
+from xesim.hardware.arch import Arch, get_arch
+from xesim.hardware.choices import (
+    AtomicOp,
+    BarrierRole,
+    CacheHint,
+    MemLayout,
+    MemoryKind,
+    MemSpace,
+    MsgType,
+    ReduceOp,
+    RegLayout,
+    UpdateDir,
+)
+from xesim.hardware.dtypes import (
+    DType,
+    as_dtype,
+    bf16,
+    bool_,
+    fp16,
+    fp32,
+    fp64,
+    int8,
+    int16,
+    int32,
+    int64,
+    tf32,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from xesim.hardware.errors import ConfigError, TraceError
+from xesim.hardware.findings import Finding, FindingWarning
+from xesim.hardware.messages import Message
+from xesim.lang.arrays import asarray
+from xesim.lang.constructors import arange, concatenate, empty, full, vector, zeros
+from xesim.lang.functions import (
+    absolute as abs,
+    add_carry,
+    exp,
+    exp2,
+    floor,
+    fma,
+    log,
+    maximum,
+    maximum as max,
+    minimum,
+    minimum as min,
+    mul_wide,
+    reciprocal,
+    reduce,
+    rint,
+    rsqrt,
+    sqrt,
+    tanh,
+    trunc_div,
+    where,
+)
+from xesim.lang.item import NdItem
+from xesim.lang.kernel import Const, Kernel, func, kernel
+from xesim.lang.messages import (
+    atomic,
+    gather,
+    load_2d,
+    load_block,
+    prefetch_2d,
+    prefetch_block,
+    scatter,
+    store_2d,
+    store_block,
+)
+from xesim.lang.numeric import Int, Scalar
+from xesim.lang.pointer import Pointer, local_memory
+from xesim.lang.probe import probe
+from xesim.lang.ranges import Range as range
+from xesim.lang.sync import NamedBarrier, barrier, fence
+from xesim.lang.tdesc import TDesc
+from xesim.lang.vector import Vector
+from xesim.runtime.alignment import alignment_of
+from xesim.runtime.immediate import immediate
+from xesim.runtime.launch import launch
+from xesim.runtime.run import KernelError, Run
+from xesim.tile.access import Access, tile_load, tile_prefetch, tile_store
+from xesim.tile.cooperative import CooperativeLoadHelper
+from xesim.tile.desc import TileDesc
+from xesim.tile.mem_desc import MemDesc
+from xesim.tile.payload import MemPayload, msg_type_v
+from xesim.tile.prefetch import PrefetchPayload
+from xesim.tile.rand import DropoutFwd, Rand, philox
+from xesim.tile.shuffles import layout_convert, row_broadcast, vnni_convert, vnni_reverse, vnni_transform
+from xesim.tile.tile import Tile
+
+__all__ = ["Access", "Arch", "AtomicOp", "BarrierRole", "CacheHint", "ConfigError", "Const", "CooperativeLoadHelper", "DType", "DropoutFwd", "Finding", "FindingWarning", "Int", "Kernel", "KernelError", "MemDesc", "MemLayout", "MemPayload", "MemSpace", "MemoryKind", "Message", "MsgType", "NamedBarrier", "NdItem", "Pointer", "PrefetchPayload", "Probe", "Rand", "ReduceOp", "RegLayout", "Run", "Scalar", "TDesc", "Tile", "TileDesc", "TraceError", "UpdateDir", "Vector", "abs", "add_carry", "alignment_of", "arange", "as_dtype", "asarray", "atomic", "barrier", "bf16", "bool_", "concatenate", "empty", "exp", "exp2", "fence", "floor", "fma", "fp16", "fp32", "fp64", "full", "func", "gather", "get_arch", "immediate", "int16", "int32", "int64", "int8", "kernel", "launch", "layout_convert", "load_2d", "load_block", "local_memory", "log", "max", "maximum", "min", "minimum", "msg_type_v", "mul_wide", "philox", "prefetch_2d", "prefetch_block", "probe", "range", "reciprocal", "reduce", "rint", "row_broadcast", "rsqrt", "scatter", "sqrt", "store_2d", "store_block", "tanh", "tf32", "tile_load", "tile_prefetch", "tile_store", "trunc_div", "uint16", "uint32", "uint64", "uint8", "vector", "vnni_convert", "vnni_reverse", "vnni_transform", "where", "zeros"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "kernels":  # it is written with the names above, so it loads after them
+        return importlib.import_module("xesim.kernels")
+    raise AttributeError(f"module 'xesim' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Reads the log of a run: findings, messages, probes and prints."""

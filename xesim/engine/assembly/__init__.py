@@ -1,0 +1,1 @@
+"""Turns a Program into steps: `expand`, then `flatten`, `allocate` and `encode`, joined by `assemble`."""

@@ -1,0 +1,114 @@
+"""A whole program, ready to run."""
+
+from __future__ import annotations
+
+import bisect
+import weakref
+
+import attrs
+import numpy as np
+
+from xesim.engine.assembly.allocate import Allocation
+from xesim.engine.assembly.encode import Encoder, Site
+from xesim.engine.assembly.expand import Options, expand
+from xesim.engine.assembly.flatten import Flat, JumpUnless
+from xesim.engine.vm import state, steps
+from xesim.engine.vm.primitives import WORD
+from xesim.hardware.dtypes import Array
+from xesim.hardware.errors import TraceError
+from xesim.ir.program import Instruction, Label, Origin, Program
+from xesim.ir.simplify import drop_unused, rewrite
+from xesim.ir.values import Value
+
+MAX_FRAME_BYTES = 16 << 20
+"""The most that one thread's registers and temporaries may take. Hardware has 16 KiB."""
+
+_DISTANCE = steps.Jump.FIELDS.index("distance")
+
+
+@attrs.frozen(eq=False)
+class Executable:
+    code: Array
+    sites: list[Site]
+    tallies: int
+    largest_entry: int
+    frame_bytes: int
+    preset: Array
+    """The start of every frame: room for the ids and parameters, and the constants."""
+    parameters: dict[Value, int]
+    origins: list[tuple[int, Origin]]
+
+    def origin_at(self, code_offset: int) -> Origin:
+        """Where the step at this byte of the code came from."""
+        return self.origins[max(bisect.bisect_right(self.origins, code_offset, key=lambda each: each[0]) - 1, 0)][1]
+
+
+_executables: weakref.WeakKeyDictionary[Program, dict[Options, Executable]] = weakref.WeakKeyDictionary()
+
+
+def assemble(program: Program, options: Options) -> Executable:
+    known = _executables.setdefault(program, {})
+    if options not in known:
+        known[options] = _assemble(program, options)
+    return known[options]
+
+
+def _assemble(program: Program, options: Options) -> Executable:
+    flat = Flat().add(drop_unused(rewrite(program.body, lambda each: expand(each, options))))
+    parameters = {
+        value: state.FRAME_HEADER_BYTES + WORD * index for index, value in enumerate(program.parameters.values())
+    }
+    fixed = dict(parameters)
+    for start, ids in ((state.GROUP_IDS, program.ids.group), (state.LOCAL_IDS, program.ids.local)):
+        fixed |= {value: start + state.ID_BYTES * axis for axis, value in enumerate(ids, 4 - len(ids))}
+    allocation = Allocation(flat, fixed, state.FRAME_HEADER_BYTES + WORD * len(parameters))
+    if allocation.frame_bytes > MAX_FRAME_BYTES:
+        raise TraceError(
+            f"kernel {program.name} needs {allocation.frame_bytes:,} bytes of registers a thread, "
+            f"and the limit is {MAX_FRAME_BYTES:,}; work on smaller tiles in a loop"
+        )
+    preset = np.zeros(allocation.preset_bytes, np.uint8)
+    for value, start in allocation.constants.items():
+        assert value.data is not None
+        preset[start : start + value.nbytes] = value.data.view(np.uint8)
+    encoder = Encoder(allocation.offset)
+    origins = _encode(flat, allocation, encoder)
+    return Executable(
+        encoder.finish(),
+        encoder.sites,
+        encoder.tallies,
+        encoder.largest_entry,
+        allocation.frame_bytes,
+        preset,
+        parameters,
+        origins or [(0, Origin())],
+    )
+
+
+def _encode(flat: Flat, allocation: Allocation, encoder: Encoder) -> list[tuple[int, Origin]]:
+    """Encodes the items and links their jumps. A backward jump burns the fuel of all that it jumps over."""
+    labels: dict[Label, tuple[int, int]] = {}
+    jumps: dict[int, Label] = {}
+    origins = []
+    fuel = 0
+    for item in flat.items:
+        at = len(encoder.words)
+        if isinstance(item, Label):
+            labels[item] = at, fuel
+            continue
+        origins.append((WORD * at, item.origin))
+        fuel += 4
+        if isinstance(item, Instruction):
+            if item not in allocation.idle:
+                encoder.instruction(item)
+                fuel += sum(value.nbytes for value in (*item.operands, item.result) if value) // 64
+        elif isinstance(item, JumpUnless):
+            jumps[at] = item.label
+            encoder.step(steps.Jump, steps.JUMP_UNLESS, condition=allocation.offset(item.condition))
+        else:
+            jumps[at] = item.label
+            encoder.step(steps.Jump, steps.JUMP, fuel=fuel - labels[item.label][1] if item.label in labels else 0)
+    encoder.step(steps.Jump, steps.EXIT, fuel=fuel)
+    for at, label in jumps.items():
+        encoder.words[at + _DISTANCE] = WORD * (labels[label][0] - at)
+    return origins

@@ -1,0 +1,47 @@
+"""Structured regions as a straight list with labels and jumps."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import attrs
+
+from xesim.ir.program import Block, Body, If, Instruction, Jump, Label, Loop, Origin
+from xesim.ir.values import Value
+
+
+@attrs.frozen
+class JumpUnless:
+    condition: Value
+    label: Label
+    origin: Origin
+
+
+Item: TypeAlias = Instruction | Jump | JumpUnless | Label
+
+
+@attrs.define
+class Flat:
+    items: list[Item] = attrs.Factory(list)
+    loops: list[range] = attrs.Factory(list)
+    """The positions of each loop's items."""
+
+    def add(self, body: Body) -> Flat:
+        for node in body:
+            if isinstance(node, If):
+                otherwise, end = Label(), Label()
+                self.items.append(JumpUnless(node.condition, otherwise, node.origin))
+                self.add(node.then)
+                if node.otherwise:
+                    self.items.append(Jump(end, node.origin))
+                self.items.append(otherwise)
+                self.add(node.otherwise).items.append(end)
+            elif isinstance(node, Block):
+                self.add(node.body).items.append(node.label)
+            elif isinstance(node, Loop):
+                start = len(self.items)
+                self.items.append(node.label)
+                self.loops.append(range(start, len(self.add(node.body).items)))
+            else:
+                self.items.append(node)
+        return self

@@ -1,0 +1,39 @@
+"""The shape of a launch, and the order in which its work-groups start."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+import numpy as np
+
+from xesim.hardware.dtypes import Array
+
+_MAX_SHUFFLED_GROUPS = 1 << 22
+
+
+@attrs.frozen
+class Grid:
+    """The last axis is fastest, as in SYCL."""
+
+    groups: tuple[int, ...] = (1,)
+    threads: tuple[int, ...] = (1,)
+    only_groups: tuple[int, ...] | None = None
+    """Linear ids."""
+    schedule: int | None = None
+
+    @property
+    def thread_count(self) -> int:
+        return math.prod(self.threads)
+
+    @property
+    def group_count(self) -> int:
+        """How many will run."""
+        return math.prod(self.groups) if self.only_groups is None else len(self.only_groups)
+
+    def group_order(self) -> Array | None:
+        """The linear ids in the order that they start, or None for all of them in rising order."""
+        order = None if self.only_groups is None else np.array(self.only_groups, np.int64)
+        if self.schedule is None or self.group_count > _MAX_SHUFFLED_GROUPS:
+            return order
+        return np.random.default_rng(self.schedule).permutation(self.group_count if order is None else order)

@@ -1,0 +1,145 @@
+"""What the machine is written with: records at raw addresses, and loads, stores and calls through them.
+
+Array views cost several times what the work does, so compiled code is only ever given integers.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from xesim.ir.emitter import I8, I32, I64, Llvm
+
+WORD = 8
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+RecordType = TypeVar("RecordType", bound="Record")
+
+OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def compiled(function: Function) -> Function:
+    """Compiles a function that only other compiled functions call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """The same, for a small function on a hot path."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function))
+
+
+class Record:
+    """Named int64 fields, laid out in the order of their annotations, for Python and compiled code alike."""
+
+    FIELDS: ClassVar[tuple[str, ...]] = ()
+    SIZE: ClassVar[int] = 0
+    _structure: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        cls.FIELDS = (*cls.FIELDS, *cls.__annotations__)
+        cls.SIZE = WORD * len(cls.FIELDS)
+        fields = [(name, ctypes.c_int64) for name in cls.FIELDS]
+        cls._structure = type(cls.__name__, (ctypes.Structure,), {"_fields_": fields})
+
+    @classmethod
+    def at(cls, address: int) -> Self:
+        """The record at an address, for Python."""
+        return cast(Self, cls._structure.from_address(address))
+
+    @classmethod
+    def numpy_dtype(cls) -> np.dtype[Any]:
+        return np.dtype([(name, np.int64) for name in cls.FIELDS])
+
+
+def accessor(record: type[RecordType]) -> Callable[[int], RecordType]:
+    """`Record.at`, for compiled code."""
+    numba_type = numba.from_dtype(record.numpy_dtype())
+
+    def typer(_: Any, address: Any) -> Any:
+        def build(context: Any, builder: Llvm, _: Any, args: Any) -> Llvm:
+            return builder.inttoptr(args[0], context.get_value_type(numba_type))
+
+        return numba_type(types.int64), build
+
+    return cast(Callable[[int], RecordType], intrinsic(typer))
+
+
+def _signature(result: Any, arity: int, build: Callable[..., Llvm]) -> Any:
+    """Types an intrinsic whose arguments are all int64."""
+
+    def codegen(context: Any, builder: Llvm, _: Any, args: Any) -> Llvm:
+        value = build(builder, *args)
+        return context.get_dummy_value() if result is types.void else value
+
+    return result(*[types.int64] * arity), codegen
+
+
+def _pointer(builder: Llvm, address: Llvm, element: Llvm = I8) -> Llvm:
+    return builder.inttoptr(address, element.as_pointer())
+
+
+def _reader(element: Llvm) -> Callable[[int], int]:
+    def build(builder: Llvm, address: Llvm) -> Llvm:
+        return builder.sext(builder.load(_pointer(builder, address, element), align=1), I64)
+
+    return cast(Callable[[int], int], intrinsic(lambda _, address: _signature(types.int64, 1, build)))
+
+
+def _writer(element: Llvm) -> Callable[[int, int], None]:
+    def build(builder: Llvm, address: Llvm, value: Llvm) -> None:
+        builder.store(builder.trunc(value, element), _pointer(builder, address, element), align=1)
+
+    return cast(Callable[[int, int], None], intrinsic(lambda _, address, value: _signature(types.void, 2, build)))
+
+
+read8, read32, read64 = _reader(I8), _reader(I32), _reader(I64)
+write32, write64 = _writer(I32), _writer(I64)
+
+
+def _build_copy(builder: Llvm, target: Llvm, source: Llvm, nbytes: Llvm) -> None:
+    """Rows and scalars have a few usual sizes, which take one move instead of a call."""
+    other, done = builder.append_basic_block(), builder.append_basic_block()
+    pointers = _pointer(builder, target), _pointer(builder, source)
+    switch = builder.switch(nbytes, other)
+    for size in (1, 2, 4, 8, 16, 32, 64, None):
+        block = other if size is None else builder.append_basic_block()
+        if size is not None:
+            switch.add_case(size, block)
+        builder.position_at_end(block)
+        cgutils.raw_memmove(builder, *pointers, nbytes if size is None else I64(size), 1)
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+def _build_fill(builder: Llvm, target: Llvm, byte: Llvm, nbytes: Llvm) -> None:
+    cgutils.memset(builder, _pointer(builder, target), nbytes, builder.trunc(byte, I8))
+
+
+def _build_call(builder: Llvm, body: Llvm, *args: Llvm) -> None:
+    builder.call(_pointer(builder, body, ir.FunctionType(ir.VoidType(), [I64] * len(args))), args)
+
+
+def _build_take(builder: Llvm, counter: Llvm) -> Llvm:
+    return builder.atomic_rmw("add", _pointer(builder, counter, I64), I64(1), "monotonic")
+
+
+copy: Callable[[int, int, int], None] = intrinsic(
+    lambda _, target, source, nbytes: _signature(types.void, 3, _build_copy)
+)
+fill: Callable[[int, int, int], None] = intrinsic(
+    lambda _, target, byte, nbytes: _signature(types.void, 3, _build_fill)
+)
+call: Callable[[int, int, int, int, int, int], None] = intrinsic(
+    lambda _, body, result, a, b, c, count: _signature(types.void, 6, _build_call)
+)
+"""Calls an op body."""
+take_ticket: Callable[[int], int] = intrinsic(lambda _, counter: _signature(types.int64, 1, _build_take))
+"""Adds one to a counter that workers share, and gives what it held."""

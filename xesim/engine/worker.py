@@ -1,0 +1,192 @@
+"""One machine and the memory that it needs, driven from Python."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import random
+
+import attrs
+import numpy as np
+
+from xesim.engine.grid import Grid
+from xesim.engine.memory import address_of, aligned_bytes
+from xesim.engine.vm import state
+from xesim.engine.vm.entry import get_resume
+from xesim.engine.vm.primitives import WORD, Record
+from xesim.hardware.arch import CACHE_LINE_BYTES, NAMED_BARRIERS
+from xesim.hardware.dtypes import Array
+from xesim.hardware.layouts import round_up
+
+MAX_LOG_BYTES = 1 << 30
+"""The most that one worker keeps of traced messages and probes."""
+
+_RESIDENT_BYTES = 1 << 28
+"""How much memory one worker gives to groups that are set aside."""
+_SEEDED_RESIDENTS = 4
+_DEADLOCKS_DESCRIBED = 16
+_FIRST_LOG_BYTES = 1 << 16
+
+
+@attrs.frozen
+class Waiter:
+    """A thread that waits for ever."""
+
+    thread: int
+    site: int
+    barrier: int | None
+    """The id of a named barrier, and its (arrived, declared) counts."""
+    producers: tuple[int, int] = (0, 0)
+    consumers: tuple[int, int] = (0, 0)
+    has_arrived: bool = True
+
+
+@attrs.frozen
+class Deadlock:
+    group: int
+    waiters: tuple[Waiter, ...]
+    exited: tuple[int, ...]
+
+
+class Queue:
+    """The work-groups of a launch, which workers take in turn."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.order = grid.group_order()
+        self.tickets = np.zeros(1, np.int64)
+
+
+class Worker:
+    def __init__(self, queue: Queue, *, slm_bytes: int, frame_bytes: int = 0, preset: Array | None = None) -> None:
+        self._queue, self._preset = queue, preset
+        self._resume = get_resume()
+        self._kept: list[Array] = []
+        self._log_bytes = 0
+        self._log_chunk = np.empty(0, np.uint8)
+        self._log_chunks: list[Array] = []
+        self.largest_entry = 0
+        self.deadlocks: list[Deadlock] = []
+        self.deadlock_count = 0
+        self.groups: list[state.Group] = []
+
+        grid = queue.grid
+        self._address = self._allocate(state.Machine.SIZE)
+        machine = self.machine = state.Machine.at(self._address)
+        machine.threads, machine.frame_bytes, machine.slm_bytes = grid.thread_count, frame_bytes, slm_bytes
+        machine.range_y, machine.range_z = (1, 1, *grid.groups)[-2:]
+        machine.tickets, machine.group_count = address_of(queue.tickets), grid.group_count
+        machine.group_order = 0 if queue.order is None else address_of(queue.order)
+        machine.max_slots = max(_RESIDENT_BYTES // (grid.thread_count * (frame_bytes + 512) + slm_bytes + 4096), 2)
+        if grid.schedule is not None:
+            machine.random = random.Random(grid.schedule).randrange(1, 0x7FFFFFFF)
+        for _ in range(min(_SEEDED_RESIDENTS, grid.group_count) if machine.random else 0):
+            self._add_slot()
+        if not machine.slots:
+            self._add_slot()
+
+    def run(self, fuel: int) -> int:
+        """Runs until FINISHED, PAUSED for lack of fuel, or HOST_TURN."""
+        self.machine.fuel = fuel
+        while True:
+            status = self._resume(self._address)
+            if status == state.CROWDED:
+                self._add_slot()
+            elif status == state.LOG_FULL:
+                self._extend_log()
+            elif status == state.DEADLOCKED:
+                self._abandon_group()
+            else:
+                return status
+
+    @property
+    def group(self) -> state.Group:
+        """The running group."""
+        return state.Group.at(self.machine.current)
+
+    def thread(self, group: state.Group, index: int) -> state.Thread:
+        return state.Thread.at(group.threads + index * state.THREAD_BYTES)
+
+    def take_log(self) -> list[Array]:
+        """The entries so far, in chunks, which the worker forgets."""
+        self._close_chunk()
+        chunks, self._log_chunks, self._log_bytes = self._log_chunks, [], 0
+        return chunks
+
+    def _allocate(self, nbytes: int) -> int:
+        self._kept.append(aligned_bytes(nbytes))
+        return address_of(self._kept[-1])
+
+    def _add_slot(self) -> None:
+        """Makes room for one more resident group, which runs next."""
+        machine, count = self.machine, self.machine.threads
+        sizes = (
+            state.Group.SIZE,
+            count * state.THREAD_BYTES,
+            count * NAMED_BARRIERS * WORD,
+            NAMED_BARRIERS * state.BARRIER_BYTES,
+            count * WORD,
+            count * WORD,
+            machine.slm_bytes,
+            count * machine.frame_bytes,
+        )
+        starts = [0, *itertools.accumulate(round_up(size, CACHE_LINE_BYTES) for size in sizes)]
+        base = self._allocate(starts[-1])
+        address, threads, phases, barriers, free_frames, all_frames, slm, frames, _ = (base + at for at in starts)
+
+        def part(start: int, record: type[Record] | type[np.generic], items: int) -> Array:
+            dtype = record.numpy_dtype() if issubclass(record, Record) else np.dtype(record)
+            return np.frombuffer(self._kept[-1].data, dtype, items, start - base)
+
+        group = state.Group.at(address)
+        group.threads, group.barriers, group.slm = threads, barriers, slm
+        group.free_frames, group.all_frames = free_frames, all_frames
+        ids, records = np.arange(count), part(threads, state.Thread, count)
+        records["id"], records["phases"] = ids, phases + ids * NAMED_BARRIERS * WORD
+        local_ids = np.unravel_index(ids, (1, 1, *self._queue.grid.threads)[-3:])
+        records["local_x"], records["local_y"], records["local_z"] = local_ids
+        if self._preset is not None:
+            part(all_frames, np.int64, count)[:] = frames + ids[::-1] * machine.frame_bytes
+            part(frames, np.uint8, count * machine.frame_bytes).reshape(count, -1)[:, : self._preset.size] = self._preset
+
+        group.next = self.group.next if self.groups else address
+        if self.groups:
+            self.group.next = address
+        self.groups.append(group)
+        machine.current, machine.slots = address, len(self.groups)
+
+    def _close_chunk(self) -> None:
+        used = self._log_chunk.size - (self.machine.log_end - self.machine.log_cursor)
+        if used:
+            self._log_chunks.append(self._log_chunk[:used])
+            self._log_chunk = self._log_chunk[used:]
+
+    def _extend_log(self) -> None:
+        self._close_chunk()
+        if self._log_bytes >= MAX_LOG_BYTES:
+            self.machine.log_closed = 1
+            return
+        self._log_chunk = np.empty(max(_FIRST_LOG_BYTES, self.largest_entry, self._log_bytes // 4), np.uint8)
+        self._log_bytes += self._log_chunk.size
+        self.machine.log_cursor = address_of(self._log_chunk)
+        self.machine.log_end = self.machine.log_cursor + self._log_chunk.size
+
+    def _abandon_group(self) -> None:
+        group = self.group
+        self.deadlock_count += 1
+        if len(self.deadlocks) < _DEADLOCKS_DESCRIBED:
+            threads = [self.thread(group, index) for index in range(self.machine.threads)]
+            waiters = tuple(_waiter(group, thread) for thread in threads if thread.state != state.EXITED)
+            exited = tuple(thread.id for thread in threads if thread.state == state.EXITED)
+            self.deadlocks.append(Deadlock(group.id, waiters, exited))
+        group.live = 0
+        self.machine.busy_slots -= 1
+
+
+def _waiter(group: state.Group, thread: state.Thread) -> Waiter:
+    if thread.state == state.AT_BARRIER:
+        return Waiter(thread.id, thread.waiting_site, None)
+    barrier = state.NamedBarrier.at(group.barriers + thread.waiting_id * state.BARRIER_BYTES)
+    counts = (barrier.producers, barrier.wanted_producers), (barrier.consumers, barrier.wanted_consumers)
+    has_arrived = ctypes.c_int64.from_address(thread.phases + WORD * thread.waiting_id).value > 0
+    return Waiter(thread.id, thread.waiting_site, thread.waiting_id, *counts, has_arrived)

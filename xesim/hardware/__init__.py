@@ -1,0 +1,1 @@
+"""What the GPU is: types, architectures, register layouts, messages and rules."""

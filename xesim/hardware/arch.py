@@ -1,0 +1,48 @@
+"""The GPUs that xesim models, and the sizes that they share."""
+
+from __future__ import annotations
+
+import attrs
+
+CACHE_LINE_BYTES = 64
+NAMED_BARRIERS = 32
+SLM_ALIGNMENT_BYTES = 64
+
+
+@attrs.frozen
+class Arch:
+    """One GPU architecture."""
+
+    name: str
+    title: str
+    register_bytes: int
+    slm_bytes: int
+    max_threads: int
+    """In a work-group, with 128 registers a thread. With 256 registers it is half of this."""
+    has_block_2d: bool
+    has_named_barriers: bool
+    pitch_multiple_bytes: int
+    max_block_1d_bytes: int
+    dpas_n: int
+
+    def __str__(self) -> str:
+        return self.name
+
+
+ARCHS = {
+    arch.name: arch
+    for arch in (
+        Arch("pvc", "Xe-HPC", 64, 128 << 10, 64, True, True, 8, 512, 16),
+        Arch("bmg", "Xe2", 64, 128 << 10, 64, True, True, 16, 256, 16),
+        Arch("dg2", "Xe-HPG", 32, 64 << 10, 128, False, False, 16, 256, 8),
+    )
+}
+
+
+def get_arch(arch: Arch | str) -> Arch:
+    """The architecture named "pvc", "bmg" or "dg2"."""
+    if isinstance(arch, Arch):
+        return arch
+    if not isinstance(arch, str) or arch not in ARCHS:
+        raise ValueError(f"arch must be one of {', '.join(map(repr, ARCHS))}, not {arch!r}")
+    return ARCHS[arch]

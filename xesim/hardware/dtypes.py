@@ -1,0 +1,123 @@
+"""Element types, and the table that says how they combine."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypeAlias
+
+import attrs
+import ml_dtypes
+import numpy as np
+import numpy.typing as npt
+
+Array: TypeAlias = npt.NDArray[Any]
+
+POISON = 0xFF
+"""The byte that fills whatever is undefined. It reads as NaN in every float type."""
+
+
+@attrs.frozen(eq=False, repr=False)
+class DType:
+    """An element type. Calling it converts: `xe.uint64(1)`, `xe.fp32(value)`."""
+
+    name: str
+    dtype: np.dtype[Any] = attrs.field(converter=np.dtype)  # under this name, numpy accepts a DType as a dtype
+    kind: Literal["bool", "signed", "unsigned", "float"]
+    itemsize: int = attrs.field(default=attrs.Factory(lambda self: self.dtype.itemsize, takes_self=True))
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.itemsize
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("signed", "unsigned")
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest value of an integer type."""
+        if self.kind == "signed":
+            return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
+        return 0, 1 if self.kind == "bool" else (1 << self.bits) - 1
+
+    @property
+    def largest(self) -> float:
+        """The greatest finite value of a float type."""
+        if self is tf32:
+            return float(np.uint32(0x7F7FE000).view(np.float32))
+        return float(ml_dtypes.finfo(self.dtype).max)
+
+    def wrap(self, number: int) -> int:
+        """`number` as this integer type holds it."""
+        if self.kind == "bool":
+            return int(number != 0)
+        least = self.limits[0]
+        return (number - least) % (1 << self.bits) + least
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, int) and not self.is_float:
+            value = self.wrap(value)
+        return value.astype(self) if hasattr(value, "astype") else self.dtype.type(value)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_dtype, (self.name,)
+
+
+DTypeLike: TypeAlias = "DType | npt.DTypeLike"
+
+bool_ = DType("bool", np.bool_, "bool")
+int8 = DType("int8", np.int8, "signed")
+int16 = DType("int16", np.int16, "signed")
+int32 = DType("int32", np.int32, "signed")
+int64 = DType("int64", np.int64, "signed")
+uint8 = DType("uint8", np.uint8, "unsigned")
+uint16 = DType("uint16", np.uint16, "unsigned")
+uint32 = DType("uint32", np.uint32, "unsigned")
+uint64 = DType("uint64", np.uint64, "unsigned")
+fp16 = DType("fp16", np.float16, "float")
+bf16 = DType("bf16", ml_dtypes.bfloat16, "float")
+tf32 = DType("tf32", np.float32, "float")
+fp32 = DType("fp32", np.float32, "float")
+fp64 = DType("fp64", np.float64, "float")
+
+ALL = (bool_, int8, int16, int32, int64, uint8, uint16, uint32, uint64, fp16, bf16, tf32, fp32, fp64)
+UNSIGNED = {dtype.itemsize: dtype for dtype in ALL if dtype.kind == "unsigned"}
+"""The type that moves bits of each size without reading them."""
+
+_BY_NAME = {dtype.name: dtype for dtype in ALL}
+_BY_NUMPY = {dtype.dtype: dtype for dtype in ALL if dtype is not tf32}
+
+
+def as_dtype(given: DTypeLike) -> DType:
+    """The xesim type for a xesim, numpy or ml_dtypes type, or for the name of one."""
+    if isinstance(given, DType):
+        return given
+    if given is int or given is float:
+        return int32 if given is int else fp32
+    if isinstance(given, str) and given in _BY_NAME:
+        return _BY_NAME[given]
+    try:
+        if given is not None:
+            return _BY_NUMPY[np.dtype(given)]
+    except (KeyError, TypeError):
+        pass
+    raise TypeError(f"{given!r} is not a supported element type; use one of {', '.join(_BY_NAME)}")
+
+
+def promote(a: DType, b: DType) -> DType:
+    """The type in which values of types `a` and `b` are combined."""
+    if a is b:
+        return a
+    if a is bool_ or b is bool_:
+        return b if a is bool_ else a
+    if a.is_float != b.is_float:
+        return a if a.is_float else b
+    if a.itemsize != b.itemsize:
+        return a if a.itemsize > b.itemsize else b
+    return fp32 if a.is_float else UNSIGNED[a.itemsize]

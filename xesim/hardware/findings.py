@@ -1,0 +1,76 @@
+"""What xesim says when a kernel does something wrong."""
+
+from __future__ import annotations
+
+import linecache
+import os
+from typing import Literal
+
+import attrs
+
+Severity = Literal["error", "warning"]
+
+
+@attrs.frozen
+class Party:
+    """One thread, at one line of source."""
+
+    file: str
+    line: int
+    thread: int | None = None
+    group: int | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Finding:
+    """A broken rule: what happened, where, and what to do about it.
+
+    Repeats at one line fold into one finding, which describes the first and has their `count`.
+    `thread` and `group` are linear ids.
+    """
+
+    rule: str
+    severity: Severity
+    message: str
+    hint: str
+    file: str = ""
+    line: int = 0
+    count: int = 1
+    thread: int | None = None
+    group: int | None = None
+    other: Party | None = None
+    """The other side of a race or a deadlock."""
+    buffer: str | None = None
+    index: tuple[int, ...] | None = None
+    """The element of `buffer`. It lies outside the shape if the access did."""
+
+    def __str__(self) -> str:
+        own = Party(self.file, self.line, self.thread, self.group)
+        parties = [party for party in (own, self.other) if party and party.file]
+        places = [f"{party.place}  {party.source}" for party in parties]
+        lines = [f"{self.severity}[{self.rule}]: {self.message}"]
+        for party, place in zip(parties, places, strict=True):
+            who = "" if party.thread is None else f"thread {party.thread}, group {party.group}"
+            lines.append(f"  {place:{max(map(len, places))}}  {who}".rstrip())
+        lines.append(f"  {self.hint}")
+        if self.count > 1:
+            lines.append(f"  {self.count:,} times in all.")
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
+class FindingWarning(UserWarning):
+    """A finding of immediate mode, where nothing raises. `finding` is the finding itself."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding

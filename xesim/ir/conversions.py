@@ -1,0 +1,56 @@
+"""The bodies of the ops that change an element's type."""
+
+from __future__ import annotations
+
+from xesim.hardware.dtypes import bool_, fp32, fp64
+from xesim.ir.emitter import F32, F64, Emitter, Llvm, shaped_like, splat, stored_type
+
+
+def convert(e: Emitter, value: Llvm) -> Llvm:
+    """Integers wrap, floats round to nearest even, and a float truncates and saturates to an integer."""
+    source, target = e.source, e.target
+    if target is bool_:
+        return e.compare("!=", value, splat(0, value))
+    if not target.is_float:
+        if source.is_float:
+            return _float_to_integer(e, value)
+        return e.resize(value, target.bits, signed=source.kind == "signed")
+    wanted = shaped_like(F64 if target is fp64 else F32, value)
+    if not source.is_float:
+        return (e.ir.sitofp if source.kind == "signed" else e.ir.uitofp)(value, wanted)
+    if value.type == wanted:
+        return value
+    if target is fp64:
+        return e.ir.fpext(value, wanted)
+    return e.ir.fptrunc(value, wanted) if target is fp32 else _round_to_odd(e, value)
+
+
+def saturate(e: Emitter, value: Llvm) -> Llvm:
+    """From one integer type to another, stopping at its limits."""
+    (least, most), (own_least, own_most) = e.target.limits, e.source.limits
+    for limit, beyond in ((max(least, own_least), "<"), (min(most, own_most), ">")):
+        value = e.ir.select(e.compare(beyond, value, splat(limit, value)), splat(limit, value), value)
+    return convert(e, value)
+
+
+def _float_to_integer(e: Emitter, value: Llvm) -> Llvm:
+    build = e.ir
+    least, most = e.target.limits
+    # Both bounds are powers of two or zero, so they are exact in any float type.
+    below = build.fcmp_ordered("<", value, splat(float(least), value))
+    above = build.fcmp_ordered(">=", value, splat(float(most + 1), value))
+    outside = build.or_(build.or_(below, above), e.is_nan(value))
+    cast = build.fptosi if e.target.kind == "signed" else build.fptoui
+    result = cast(build.select(outside, splat(0.0, value), value), shaped_like(stored_type(e.target), value))
+    return build.select(below, splat(least, result), build.select(above, splat(most, result), result))
+
+
+def _round_to_odd(e: Emitter, double: Llvm) -> Llvm:
+    """A float from which a narrower type rounds as it would from `double` itself."""
+    build = e.ir
+    nearest = build.fptrunc(double, shaped_like(F32, double))
+    back = build.fpext(nearest, double.type)
+    inexact = build.fcmp_ordered("!=", back, double)
+    grew = build.and_(inexact, build.icmp_unsigned(">", e.bits(back), e.bits(double)))
+    toward_zero = build.sub(e.bits(nearest), e.resize(grew, 32, signed=False))
+    return build.bitcast(build.or_(toward_zero, e.resize(inexact, 32, signed=False)), nearest.type)

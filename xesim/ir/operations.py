@@ -1,0 +1,216 @@
+"""What an instruction can do. Each class says which operands it takes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+import attrs
+import numpy as np
+
+from xesim.hardware.block2d import Block2d
+from xesim.hardware.cache_hints import CacheHints
+from xesim.hardware.choices import AtomicOp, MemoryKind, MemSpace
+from xesim.hardware.dtypes import Array
+from xesim.ir.values import Buffer, Region
+
+Action = Literal["load", "store", "prefetch"]
+
+
+@attrs.frozen
+class Operation:
+    pure: ClassVar[bool] = False
+    """Whether it only computes its result, so that it can be dropped or shared."""
+
+
+@attrs.frozen
+class Arithmetic(Operation):
+    """A row of the op table, element by element. An operand of one element serves every element."""
+
+    pure = True
+    name: str
+
+
+@attrs.frozen
+class Reduce(Operation):
+    """(value): folds each of `result.size` equal runs with the op `name`.
+
+    The elements of each `i % 16` are combined in rising order, then halves of 8, 4, 2 and 1.
+    """
+
+    pure = True
+    name: str
+
+
+@attrs.frozen
+class Undefined(Operation):
+    """(): registers that nothing has written."""
+
+    pure = True
+
+
+@attrs.frozen
+class Extract(Operation):
+    """(source, [shift]): the bits of a region, as the result's type: a copy, slice, shuffle or bitcast.
+
+    `shift` moves the region by a run-time number of bytes. If that takes it outside, the result is undefined.
+    """
+
+    pure = True
+    region: Region
+
+
+@attrs.frozen
+class Insert(Operation):
+    """(variable, value, [shift]): overwrites a region in place, unless `shift` takes it outside."""
+
+    region: Region
+
+
+@attrs.frozen(kw_only=True)
+class Send(Operation):
+    """A memory message. Its operands begin with a pointer: (buffer index, int64 byte offset)."""
+
+    buffers: frozenset[Buffer]
+    """Those that the pointer may lead to."""
+    space: MemSpace
+    elem_bytes: int
+    hints: CacheHints
+
+    @property
+    def kind(self) -> str:
+        return ("slm_" if self.space is MemSpace.local else "") + self._kind()
+
+    def _kind(self) -> str:
+        return "message"
+
+    @property
+    def writes(self) -> bool:
+        return False
+
+
+@attrs.frozen(kw_only=True)
+class Transfer(Send):
+    """A message that is not atomic. A store's data is its last operand, and a load's is its result."""
+
+    action: Action
+
+    @property
+    def writes(self) -> bool:
+        return self.action == "store"
+
+
+@attrs.frozen(kw_only=True)
+class SendBlock2d(Transfer):
+    """(pointer, width in bytes, height, pitch in bytes, x, y, [data]), as int32.
+
+    The data is the block's register image, which may end early. A store's holds at least every element.
+    """
+
+    block: Block2d
+    reg_bytes: int
+    """The size of the register operand, as the message states it."""
+
+    def _kind(self) -> str:
+        return f"block2d_{self.action}"
+
+
+@attrs.frozen(kw_only=True)
+class SendBlock1d(Transfer):
+    """(pointer, [data]): `count` consecutive units."""
+
+    count: int
+
+    def _kind(self) -> str:
+        return f"block_{self.action}"
+
+
+@attrs.frozen(kw_only=True)
+class SendLanes(Transfer):
+    """(pointer, int64 byte offsets, predicates, [data]). Unit k of lane i is item `k * lanes + i`."""
+
+    lanes: int
+    vector: int
+
+    def _kind(self) -> str:
+        return {"load": "gather", "store": "scatter", "prefetch": "gather_prefetch"}[self.action]
+
+
+@attrs.frozen(kw_only=True)
+class SendAtomic(Send):
+    """(pointer, int64 byte offsets, predicates, value, expected): gives what each lane found in memory."""
+
+    op: AtomicOp
+    lanes: int
+    vector: ClassVar[int] = 1
+
+    def _kind(self) -> str:
+        return f"atomic_{self.op}"
+
+    @property
+    def writes(self) -> bool:
+        return self.op is not AtomicOp.load
+
+
+@attrs.frozen
+class Barrier(Operation):
+    """(): waits for the whole work-group, and fences SLM and global memory."""
+
+
+@attrs.frozen
+class Arrive(Operation):
+    """(id, role, producers, consumers), as int32: signals a named barrier."""
+
+
+@attrs.frozen
+class Wait(Operation):
+    """(id, role), as int32: waits for the phase of a named barrier in which this thread last arrived."""
+
+
+@attrs.frozen
+class Fence(Operation):
+    """(): completes this thread's earlier accesses to one kind of memory."""
+
+    kind: MemoryKind
+
+
+@attrs.frozen
+class Report(Operation):
+    """(condition, *scalars): a finding if the condition holds. The scalars fill the message's `{}`."""
+
+    rule: str
+    message: str
+    hint: str = ""
+
+
+@attrs.frozen
+class Probe(Operation):
+    """(value): keeps it for `run.probes`, in this shape."""
+
+    name: str
+    shape: tuple[int, ...]
+
+
+@attrs.frozen
+class Print(Operation):
+    """(*values): prints `texts` with a value between each two, by its (shape, format spec)."""
+
+    texts: tuple[str, ...]
+    formats: tuple[tuple[tuple[int, ...], str], ...]
+
+    def text(self, values: Sequence[Array]) -> str:
+        shown = (format_elements(each.reshape(shape), spec) for each, (shape, spec) in zip(values, self.formats, strict=True))
+        return "".join(text + value for text, value in zip(self.texts, (*shown, ""), strict=True))
+
+
+def format_elements(elements: Array, spec: str) -> str:
+    if not spec:
+        return str(elements[()])
+    if not elements.shape:
+        return format(elements.item(), spec)
+    return "[" + " ".join(format_elements(np.asarray(each), spec) for each in elements) + "]"
+
+
+@attrs.frozen
+class Exit(Operation):
+    """(): ends the thread."""

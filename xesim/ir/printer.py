@@ -1,0 +1,131 @@
+"""A program as text."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+
+import attrs
+import numpy as np
+
+from xesim.hardware.choices import MemSpace
+from xesim.ir import operations as ops
+from xesim.ir.program import Body, If, Instruction, Jump, Label, Loop, Origin, Program
+from xesim.ir.values import Region, Value
+
+
+def format_program(program: Program) -> str:
+    return _Printer(program).text()
+
+
+def _type(value: Value) -> str:
+    return value.dtype.name if value.size == 1 else f"{value.dtype}[{value.size}]"
+
+
+def _elements(elements: np.ndarray) -> str:  # type: ignore[type-arg]
+    return "[" + ", ".join(map(str, elements[:4])) + (", ...]" if elements.size > 4 else "]")
+
+
+def _region(region: Region, value: Value) -> str:
+    if region.covers(value):
+        return ""
+    offsets, size = region.offsets, value.dtype.itemsize
+    if region.unit != size or (offsets % size).any():
+        return f".bytes{_elements(offsets)}" if region.scattered else f".bytes[{offsets[0]}:{offsets[-1] + region.unit}]"
+    indices = offsets // size
+    if region.scattered:
+        return f"[{_elements(indices)}]"
+    return f"[{indices[0]}]" if region.count == 1 else f"[{indices[0]}:{indices[-1] + 1}]"
+
+
+class _Printer:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._names = {value: name for name, value in program.parameters.items()}
+        for scope, ids in (("group", program.ids.group), ("thread", program.ids.local)):
+            self._names |= {value: f"{scope}_id[{axis}]" for axis, value in enumerate(ids[:-1])}
+            self._names[ids[-1]] = f"{scope}_id"
+        self._named = len(self._names)
+        self._labels: dict[Label, str] = {}
+        self._lines: list[str] = []
+        self._place = ("", 0)
+
+    def text(self) -> str:
+        self._lines.append(f"kernel {self._program.name}:")
+        for buffer in self._program.buffers:
+            where = f"{list(buffer.shape)} at {buffer.address}" if buffer.space is MemSpace.local else ""
+            self._lines.append(f"  {buffer.space} {buffer.name}: {buffer.dtype}{where}")
+        self._body(self._program.body, "  ")
+        return "\n".join(self._lines)
+
+    def _body(self, body: Body, indent: str) -> None:
+        for node in body:
+            if isinstance(node, Instruction):
+                self._source(node.origin, indent)
+                self._lines.append(indent + self._instruction(node))
+            elif isinstance(node, If):
+                self._source(node.origin, indent)
+                self._lines.append(f"{indent}if {'' if node.then else 'not '}{self._name(node.condition)}:")
+                self._body(node.then or node.otherwise, indent + "  ")
+                if node.then and node.otherwise:
+                    self._lines.append(f"{indent}else:")
+                    self._body(node.otherwise, indent + "  ")
+            elif isinstance(node, Jump):
+                label = self._labels[node.label]
+                self._lines.append(f"{indent}{'repeat' if label.startswith('loop') else 'leave'} {label}")
+            else:
+                label = f"{'loop' if isinstance(node, Loop) else 'block'} {len(self._labels)}"
+                self._labels[node.label] = label
+                self._lines.append(f"{indent}{label}:")
+                self._body(node.body, indent + "  ")
+
+    def _source(self, origin: Origin, indent: str) -> None:
+        place = origin.file, origin.line
+        if origin.stack and place != self._place:
+            self._place = place
+            source = linecache.getline(*place).strip()
+            self._lines.append(f"{indent}# {os.path.basename(origin.file)}:{origin.line}  {source}".rstrip())
+
+    def _name(self, value: Value) -> str:
+        if value.data is not None:
+            return str(value.data[0]) if value.size == 1 else _elements(value.data)
+        return self._names.setdefault(value, f"%{len(self._names) - self._named}")
+
+    def _instruction(self, instruction: Instruction) -> str:
+        text, result = self._action(instruction), instruction.result
+        return text if result is None else f"{self._name(result)}: {_type(result)} = {text}"
+
+    def _action(self, instruction: Instruction) -> str:
+        op, operands = instruction.op, instruction.operands
+        names = [self._name(value) for value in operands]
+        if isinstance(op, ops.Extract | ops.Insert):
+            shift = names[2 if isinstance(op, ops.Insert) else 1 :]
+            view = names[0] + _region(op.region, operands[0]) + "".join(f" shifted by {each}" for each in shift)
+            if isinstance(op, ops.Insert):
+                return f"{view} <- {names[1]}"
+            assert instruction.result is not None
+            return view if instruction.result.dtype is operands[0].dtype else f"bitcast {view}"
+        if isinstance(op, ops.Send):
+            return self._message(op, operands, names)
+        if isinstance(op, ops.Report):
+            return f"report {op.rule} if {names[0]}"
+        if isinstance(op, ops.Arithmetic):
+            return f"{op.name} {', '.join(names)}"
+        title = re.sub(r"(?<=.)(?=[A-Z])", "_", type(op).__name__).lower()
+        details = [str(field) for field in attrs.astuple(op, recurse=False) if isinstance(field, str)]
+        return " ".join([title, *details, ", ".join(names)]).rstrip()
+
+    def _message(self, op: ops.Send, operands: tuple[Value, ...], names: list[str]) -> str:
+        index = operands[0].integer
+        buffer = f"buffer({names[0]})" if index is None else self._program.buffers[index].name
+        if isinstance(op, ops.SendBlock2d):
+            block, fields = op.block, ("width_bytes", "height", "pitch_bytes", "x", "y", "data")
+            shape = f"{block.array_len}x{block.width}x{block.height}"
+            shape += " transposed" * block.transpose + " vnni" * block.vnni
+        elif isinstance(op, ops.SendBlock1d):
+            shape, fields = f"x{op.count}", ("data",)  # type: ignore[assignment]
+        else:
+            shape, fields = f"x{operands[2].size}", ("offsets", "pred", "data", "expected")  # type: ignore[assignment]
+        rest = "".join(f", {field}={name}" for field, name in zip(fields, names[2:], strict=False))
+        return f"{op.kind} d{8 * op.elem_bytes} {shape} {buffer} + {names[1]}{rest}"

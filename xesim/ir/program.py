@@ -1,0 +1,152 @@
+"""A program: instructions in structured regions, each with the source line that it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import attrs
+
+from xesim.hardware.choices import MemSpace
+from xesim.ir.operations import Insert, Operation, Send
+from xesim.ir.values import Buffer, Value
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+class Origin(NamedTuple):
+    """Where an instruction came from. Only findings and pictures read it."""
+
+    stack: tuple[Frame, ...] = ()
+    """The user's calls, innermost first."""
+    access: object = None
+    """The tile access that it is part of."""
+
+    @property
+    def file(self) -> str:
+        return self.stack[0].file if self.stack else ""
+
+    @property
+    def line(self) -> int:
+        return self.stack[0].line if self.stack else 0
+
+
+@attrs.define(eq=False)
+class Instruction:
+    op: Operation
+    operands: tuple[Value, ...]
+    result: Value | None
+    origin: Origin
+
+    @property
+    def written(self) -> Value | None:
+        """The value that it defines or changes."""
+        return self.operands[0] if isinstance(self.op, Insert) else self.result
+
+
+@attrs.define(eq=False)
+class If:
+    condition: Value
+    then: Body
+    otherwise: Body
+    origin: Origin
+
+
+@attrs.define(eq=False)
+class Label:
+    """Names a `Block` or a `Loop`."""
+
+
+@attrs.define(eq=False)
+class Block:
+    """A jump to its label goes to its end."""
+
+    label: Label
+    body: Body
+
+
+@attrs.define(eq=False)
+class Loop:
+    """A jump to its label goes to its start. Reaching its end leaves it."""
+
+    label: Label
+    body: Body
+
+
+@attrs.define(eq=False)
+class Jump:
+    """Goes to the label of a region around it."""
+
+    label: Label
+    origin: Origin
+
+
+Node: TypeAlias = Instruction | If | Block | Loop | Jump
+Body: TypeAlias = list[Node]
+
+
+@attrs.frozen(eq=False)
+class Ids:
+    """The int32 values that tell a thread where it is."""
+
+    group: tuple[Value, ...]
+    """One for each axis, and then the linear id."""
+    local: tuple[Value, ...]
+    """The same within the work-group."""
+
+
+@attrs.frozen(eq=False, repr=False)
+class Program:
+    """What one thread of a kernel does. `print` it to read it."""
+
+    name: str
+    parameters: dict[str, Value]
+    """Scalars that are the same in every thread: numbers, shapes, strides and the launch's ranges."""
+    ids: Ids
+    buffers: tuple[Buffer, ...]
+    """By index: the array arguments, then SLM."""
+    body: Body
+    messages: tuple[Send, ...] = attrs.field(init=False)
+
+    @messages.default
+    def _find_messages(self) -> tuple[Send, ...]:
+        return tuple(each.op for each in instructions(self.body) if isinstance(each.op, Send))
+
+    @property
+    def slm_bytes(self) -> int:
+        ends = (each.address + each.nbytes for each in self.buffers if each.space is MemSpace.local)
+        return max(ends, default=0)
+
+    def __repr__(self) -> str:
+        from xesim.ir.printer import format_program  # it imports this module
+
+        return format_program(self)
+
+
+def bodies(node: Node) -> tuple[Body, ...]:
+    """The regions directly inside a node."""
+    if isinstance(node, If):
+        return node.then, node.otherwise
+    return (node.body,) if isinstance(node, Block | Loop) else ()
+
+
+def walk(body: Body) -> Iterator[Node]:
+    """Every node, at any depth, in the order of the text."""
+    for node in body:
+        yield node
+        if not isinstance(node, Instruction):
+            for inner in bodies(node):
+                yield from walk(inner)
+
+
+def instructions(body: Body) -> Iterator[Instruction]:
+    return (node for node in walk(body) if isinstance(node, Instruction))
+
+
+def variables(body: Body) -> set[Value]:
+    """The values that are written in place."""
+    return {each.operands[0] for each in instructions(body) if isinstance(each.op, Insert)}

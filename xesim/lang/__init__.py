@@ -1,0 +1,1 @@
+"""What kernels are written with: vectors, pointers, barriers and raw messages, and how they are traced."""

@@ -1,0 +1,92 @@
+"""Takes numpy arrays and CPU DLPack tensors as they lie in memory, without copying."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from xesim.hardware.dtypes import ALL, UNSIGNED, Array, as_dtype, bf16, tf32
+
+_DLPACK_CPU_DEVICES = (1, 3)  # ordinary and pinned
+_DLPACK_CODES = {"signed": 0, "unsigned": 1, "float": 2, "bool": 6}
+_DLPACK_TYPES = {
+    (4 if dtype is bf16 else _DLPACK_CODES[dtype.kind], dtype.bits, 1): dtype for dtype in ALL if dtype is not tf32
+}
+
+
+def is_array(given: object) -> bool:
+    return isinstance(given, np.ndarray) or hasattr(type(given), "__dlpack__")
+
+
+def asarray(given: Any, name: str = "the array") -> Array:
+    """A numpy view of an array or a CPU tensor, bf16 included. Whatever a kernel cannot address is refused."""
+    if not is_array(given):
+        raise TypeError(f"{name} must be a numpy array or a CPU tensor, not {type(given).__name__}")
+    array = np.asarray(given) if isinstance(given, np.ndarray) else _from_dlpack(given, name)
+    try:
+        as_dtype(array.dtype)
+    except TypeError as error:
+        raise TypeError(f"{name}: {error}") from None
+    for stride, count in zip(array.strides, array.shape, strict=True):
+        if count > 1 and array.size and (stride < 0 or stride % array.itemsize):
+            fault = "a negative stride" if stride < 0 else "a stride that is not whole elements"
+            raise ValueError(f"{name} has {fault}, which no message can follow; pass a copy")
+    return array
+
+
+def element_strides(array: Array) -> tuple[int, ...]:
+    return tuple(max(stride, 0) // array.itemsize for stride in array.strides)
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("ndim", ctypes.c_int32),
+        ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class _Exported:
+    """Keeps a capsule, and so its tensor, alive for as long as numpy looks at the memory."""
+
+    def __init__(self, capsule: object, interface: dict[str, Any]) -> None:
+        self._capsule = capsule
+        self.__array_interface__ = interface
+
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _from_dlpack(given: Any, name: str) -> Array:
+    """`np.from_dlpack` refuses bf16, and before numpy 2 gives only read-only arrays."""
+    if given.__dlpack_device__()[0] not in _DLPACK_CPU_DEVICES:
+        raise ValueError(f"{name} is not in CPU memory; move it there first")
+    try:
+        capsule = given.__dlpack__()
+    except (BufferError, RuntimeError) as error:
+        raise ValueError(f"{name} cannot be shared: {error}") from None
+    tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
+    dtype = _DLPACK_TYPES.get((tensor.code, tensor.bits, tensor.lanes))
+    if dtype is None:
+        raise TypeError(f"{name}: {getattr(given, 'dtype', 'its type')} is not a supported element type")
+    shape = tuple(tensor.shape[: tensor.ndim])
+    if 0 in shape:
+        return np.empty(shape, dtype.dtype)
+    interface = {
+        "version": 3,
+        "data": (tensor.data + tensor.byte_offset, False),
+        "shape": shape,
+        "strides": tuple(each * dtype.itemsize for each in tensor.strides[: tensor.ndim]) if tensor.strides else None,
+        "typestr": UNSIGNED[dtype.itemsize].dtype.str,
+    }
+    return np.asarray(_Exported(capsule, interface)).view(dtype.dtype)

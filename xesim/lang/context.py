@@ -1,0 +1,138 @@
+"""Where operations go: to the tracer inside a launch, and otherwise to be run at once."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import ClassVar
+
+import attrs
+
+from xesim.hardware.arch import SLM_ALIGNMENT_BYTES, Arch
+from xesim.hardware.choices import MemSpace
+from xesim.hardware.dtypes import Array, DType
+from xesim.hardware.errors import TraceError
+from xesim.hardware.findings import Finding
+from xesim.hardware.layouts import round_up
+from xesim.hardware.messages import Message
+from xesim.ir.operations import Operation
+from xesim.ir.program import Instruction, Origin
+from xesim.ir.values import Buffer, Value
+from xesim.lang.frames import user_stack
+
+
+@attrs.define
+class Recording:
+    """What immediate mode did during part of a program."""
+
+    messages: list[Message] = attrs.Factory(list)
+    findings: list[Finding] = attrs.Factory(list)
+
+
+@attrs.define
+class SlmLayout:
+    """A work-group's SLM allocations, in order from address 0."""
+
+    first_index: int = 0
+    buffers: dict[Hashable, Buffer] = attrs.Factory(dict)
+    nbytes: int = 0
+
+    def allocate(self, site: Hashable, name: str, shape: tuple[int, ...], dtype: DType) -> Buffer:
+        if site not in self.buffers:
+            address = round_up(self.nbytes, SLM_ALIGNMENT_BYTES)
+            index, origin = self.first_index + len(self.buffers), Origin(user_stack(1))
+            buffer = Buffer(name, index, MemSpace.local, dtype, shape, address, None, origin.file, origin.line)
+            self.buffers[site], self.nbytes = buffer, address + buffer.nbytes
+        buffer = self.buffers[site]
+        if (buffer.shape, buffer.dtype) != (shape, dtype):
+            raise TraceError(
+                f"this call of local_memory already gave {buffer.dtype}{list(buffer.shape)} and is now asked for "
+                f"{dtype}{list(shape)}; one call is one allocation, so write a call for each"
+            )
+        return buffer
+
+
+class Context(abc.ABC):
+    """Takes the instructions that the language's operations come to."""
+
+    fallback: ClassVar[Callable[[], Context]]
+    """Gives the context outside any launch. The runtime sets it."""
+    is_tracing: ClassVar[bool] = False
+    stack_depth: ClassVar[int] = 64
+    forgives_indices: ClassVar[bool] = False
+    """Whether a Python int past a vector's end is a finding and not an error, as it may stand for a loop's index."""
+
+    def __init__(self, arch: Arch, mend: frozenset[str]) -> None:
+        self.arch = arch
+        self.mend = mend
+        self.access: object = None
+
+    @abc.abstractmethod
+    def append(self, instruction: Instruction) -> None: ...
+
+    @abc.abstractmethod
+    def local_memory(self, site: Hashable, name: str, shape: tuple[int, ...], dtype: DType) -> Buffer: ...
+
+    def buffer_of(self, array: Array, name: str) -> Buffer:
+        raise TraceError(
+            "an array captured from outside a kernel is a constant, never a pointer; pass it to launch as an argument"
+        )
+
+    def array_of(self, buffer: Buffer) -> Array:
+        raise TraceError("memory has no contents while a kernel is traced; load from it, or launch with debug=True")
+
+    def placeholder(self, value: Value, shape: tuple[int, ...], spec: str) -> str:
+        """The text of a value that is not known yet."""
+        return f"<run-time {value.dtype}>"
+
+    def note_read(self, serial: int) -> None:  # noqa: B027
+        """The mutable thing with this serial is about to be read."""
+
+    def note_write(self, serial: int) -> None:  # noqa: B027
+        """The mutable thing with this serial is about to be changed."""
+
+    @contextlib.contextmanager
+    def recording(self, access: object) -> Iterator[Recording]:
+        """Marks the instructions within as one tile access."""
+        outer, self.access = self.access, access
+        try:
+            yield Recording()
+        finally:
+            self.access = outer
+
+    def origin(self) -> Origin:
+        return Origin(user_stack(self.stack_depth), self.access)
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[Context | None] = ContextVar("xesim_context", default=None)
+
+
+def current() -> Context:
+    return _current.get() or Context.fallback()
+
+
+def current_if_any() -> Context | None:
+    return _current.get()
+
+
+def emit(op: Operation, operands: Sequence[Value], dtype: DType, size: int = 1) -> Value:
+    """An instruction that has a result."""
+    context, result = current(), Value(dtype, size)
+    context.append(Instruction(op, tuple(operands), result, context.origin()))
+    return result
+
+
+def perform(op: Operation, *operands: Value) -> None:
+    """An instruction that has none."""
+    context = current()
+    context.append(Instruction(op, operands, None, context.origin()))

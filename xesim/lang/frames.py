@@ -1,0 +1,77 @@
+"""Tells the user's stack frames from xesim's own."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from types import FrameType, TracebackType
+from typing import Any, TypeVar
+
+from xesim.ir.program import Frame
+
+T = TypeVar("T")
+
+REGION = "<xesim region>"
+"""Ends the qualified name of the functions that the tracer cuts a kernel into."""
+
+_internal: dict[str, bool] = {"contextlib": True}
+
+
+def is_internal(module: str) -> bool:
+    """The kernel library counts as the user's code."""
+    if module not in _internal:
+        parts = str(module).split(".")
+        _internal[module] = parts[0] == "xesim" and parts[1:2] != ["kernels"]
+    return _internal[module]
+
+
+def call_kernel(function: Callable[..., T], *args: Any) -> T:
+    """Calls a kernel. Stacks end here."""
+    return function(*args)
+
+
+def user_frames() -> Iterator[FrameType]:
+    """Innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code is not call_kernel.__code__:
+        if not is_internal(frame.f_globals.get("__name__", "")):
+            yield frame
+        frame = frame.f_back
+
+
+def user_stack(depth: int) -> tuple[Frame, ...]:
+    """The user's calls, innermost first. A function and its regions are one call, at the innermost's line."""
+    stack, in_region = [], False
+    for frame in user_frames():
+        code = frame.f_code
+        if not in_region:
+            stack.append(Frame(code.co_filename, frame.f_lineno, code.co_name))
+            if len(stack) == depth:
+                break
+        in_region = code.co_qualname.endswith(REGION)
+    return tuple(stack)
+
+
+def call_site() -> Hashable:
+    """The same for two calls exactly if they come from the same place by the same chain of calls."""
+    return tuple(
+        (frame.f_code.co_filename, next(itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None)))
+        for frame in user_frames()
+    )
+
+
+def user_traceback(traceback: TracebackType | None) -> TracebackType | None:
+    """A traceback with the same frames as `user_stack`."""
+    entries = []
+    while traceback is not None:
+        entries.append(traceback)
+        traceback = traceback.tb_next
+    result, in_region = None, False
+    for entry in reversed(entries):
+        frame = entry.tb_frame
+        if not is_internal(frame.f_globals.get("__name__", "")):
+            if not in_region:
+                result = TracebackType(result, frame, entry.tb_lasti, entry.tb_lineno)
+            in_region = frame.f_code.co_qualname.endswith(REGION)
+    return result

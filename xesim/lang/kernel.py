@@ -1,0 +1,83 @@
+"""The decorators that make a kernel and its helpers traceable."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, ParamSpec, TypeAlias, TypeVar, cast
+
+from xesim.lang.context import current_if_any
+from xesim.lang.tracing import flow
+from xesim.lang.tracing.source import Source, capture
+from xesim.lang.tracing.transform import transform
+
+P = ParamSpec("P")
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+KNOWN = "known while tracing"
+Const: TypeAlias = Annotated[T, KNOWN]
+"""Marks a kernel's argument, or a field of one, as known while tracing: `n: xe.Const[int]`."""
+
+
+class Function(Generic[P, T]):
+    """A function whose control flow may depend on run-time values."""
+
+    __wrapped__: Callable[P, T]
+    __name__: str
+    __qualname__: str
+
+    def __init__(self, function: Callable[P, T], source: Source | None) -> None:
+        functools.update_wrapper(self, function)
+        self._source = source
+        self._traceable: Callable[P, T] | None = None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
+        context = current_if_any()
+        if context is None or not context.is_tracing or self._source is None:
+            return self.__wrapped__(*args, **kwargs)
+        if self._traceable is None:
+            self._traceable = transform(cast(types.FunctionType, self.__wrapped__), self._source, flow)
+        return self._traceable(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name if another process can import it. Otherwise the source travels too, since that one has no file."""
+        found: object = sys.modules.get(self.__module__)
+        for name in self.__qualname__.split("."):
+            found = getattr(found, name, None)
+        if found is self and self.__module__ != "__main__":
+            return self.__qualname__
+        if found is self:  # pickle looks the function up by name, and must not find this wrapper there
+            self.__wrapped__.__qualname__ = f"{self.__qualname__}.__wrapped__"
+        return type(self), (self.__wrapped__, self._source)
+
+    def __repr__(self) -> str:
+        return f"<xesim {type(self).__name__.lower()} {self.__name__}>"
+
+
+class Kernel(Function[P, None]):
+    """What one hardware thread does. Run it with `xesim.launch`."""
+
+
+def _source_of(function: object, decorator: str) -> Source | None:
+    if not isinstance(function, types.FunctionType):
+        raise TypeError(f"@xe.{decorator} goes directly on a function, not on {function!r}")
+    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        raise TypeError(f"@xe.{decorator} cannot trace {function.__name__}, which yields or is async")
+    return capture(function)
+
+
+def kernel(function: Callable[P, None]) -> Kernel[P]:
+    """Makes a kernel. Its body is one hardware thread, and its first parameter is an `NdItem`."""
+    return Kernel(function, _source_of(function, "kernel"))
+
+
+def func(function: F) -> F:
+    """Lets a helper function or method branch and loop on run-time values. Other helpers need nothing."""
+    return cast(F, Function(function, _source_of(function, "func")))

@@ -1,0 +1,17 @@
+"""Looking at a value from outside the kernel."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xesim.ir import operations as ops
+from xesim.lang import numeric
+from xesim.lang.context import perform
+
+
+def probe(name: str, value: Any) -> None:
+    """Records a scalar, a vector or a tile (as its matrix) in `run.probes[name]`, for each thread and visit."""
+    if not isinstance(name, str):
+        raise TypeError(f"a probe's name must be a string, not {name!r}")
+    item = numeric.operand(getattr(value, "matrix", value))
+    perform(ops.Probe(name, numeric.shape_of(item)), numeric.value_as(item, numeric.type_of(item).dtype))

@@ -1,0 +1,76 @@
+"""The descriptor of a 2D block message."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from xesim.hardware.block2d import BLOCK_LIMITS, Descriptor
+from xesim.hardware.errors import ConfigError, TraceError
+from xesim.lang.context import current
+from xesim.lang.markers import Composite
+from xesim.lang.numeric import Int, Scalar, integer
+from xesim.lang.pointer import Pointer, as_pointer
+
+
+def coordinate(given: Int, what: str) -> Int:
+    """An integer argument, which stays a Python int if it is one."""
+    return operator.index(given) if isinstance(given, int | np.integer) else integer(given, what)
+
+
+def _base(given: Any) -> Pointer | int:
+    return operator.index(given) if isinstance(given, int | np.integer) else as_pointer(given)
+
+
+@attrs.frozen(eq=False)
+class TDesc(Composite):
+    """A surface, and a block on it: what the 16 dwords of a 2D message's descriptor hold.
+
+    `base` is a pointer, or a plain address for a descriptor that is only to be looked at. Sizes are the true
+    ones, not less one. `x` and `block_width` count message units. The block's shape is known while tracing.
+    """
+
+    STATIC = tuple(BLOCK_LIMITS)
+
+    base: Pointer | int = attrs.field(converter=_base)
+    width_bytes: Int
+    height: Int
+    pitch_bytes: Int
+    x: Int = 0
+    y: Int = 0
+    block_width: int = attrs.field(default=1, converter=operator.index)
+    block_height: int = attrs.field(default=1, converter=operator.index)
+    array_len: int = attrs.field(default=1, converter=operator.index)
+
+    def __attrs_post_init__(self) -> None:
+        for name in ("width_bytes", "height", "pitch_bytes", "x", "y"):
+            object.__setattr__(self, name, coordinate(getattr(self, name), name))
+        for name, limit in BLOCK_LIMITS.items():
+            if not 1 <= getattr(self, name) <= limit:
+                raise ConfigError(f"a descriptor's {name} is from 1 to {limit}, not {getattr(self, name)}")
+
+    @classmethod
+    def from_dwords(cls, dwords: Sequence[int]) -> TDesc:
+        """Decodes a descriptor. Its base is a plain address."""
+        return cls(**attrs.asdict(Descriptor.decode(list(dwords))))
+
+    def dwords(self) -> list[int]:
+        """The 16 dwords. A pointer's address counts from its allocation."""
+        return self._known().encode()
+
+    def moved(self, x: Int = 0, y: Int = 0) -> TDesc:
+        """The same block, that much further on."""
+        return attrs.evolve(self, x=self.x + x, y=self.y + y)  # type: ignore[operator]
+
+    def _known(self) -> Descriptor:
+        fields = attrs.asdict(self, recurse=False)
+        if isinstance(self.base, Pointer):
+            buffer = next(iter(self.base._buffers))
+            if current().is_tracing:
+                raise TraceError("a pointer has no address while a kernel is traced; launch with debug=True")
+            fields["base"] = buffer.address + int(self.base._offset)
+        return Descriptor(**{name: int(each) if isinstance(each, Scalar) else each for name, each in fields.items()})

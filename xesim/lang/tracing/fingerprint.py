@@ -1,0 +1,73 @@
+"""Tells whether anything that a kernel can see has changed since it was traced."""
+
+from __future__ import annotations
+
+import enum
+import types
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from xesim.hardware.dtypes import DType
+from xesim.lang.markers import Static
+from xesim.lang.numeric import Scalar
+from xesim.lang.tracing.objects import ATOMS, Links, fields_of, hidden_state, is_library
+from xesim.lang.vector import Vector
+
+
+class _Same:
+    """Equal only for the same object, which it keeps alive so that the id is not used again."""
+
+    __slots__ = ("item",)
+
+    def __init__(self, item: object) -> None:
+        self.item = item
+
+    def __hash__(self) -> int:
+        return id(self.item)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.item is self.item
+
+
+def fingerprint(*roots: object) -> Hashable:
+    """A value that is equal for two calls only if the code and data that the roots lead to are."""
+    links, tokens = Links(), list[Hashable]()
+    seen: dict[int, tuple[int, object]] = {}
+    pending = list(roots)
+    while pending:
+        item = pending.pop()
+        kind = type(item)
+        if kind in ATOMS:
+            tokens.append((kind, repr(item) if kind is float else item))  # 0.0 is not -0.0, and NaN is NaN
+        elif isinstance(item, Static | DType | enum.Enum):
+            tokens.append((kind, item))
+        elif id(item) in seen:
+            tokens.append(seen[id(item)][0])
+        else:
+            seen[id(item)] = len(seen), item
+            fields, linked = fields_of(item), links.of(item)
+            tokens.append((_describe(item, fields), len(linked)))
+            pending += linked
+            pending += (fields or {}).values()
+    return tuple(tokens)
+
+
+def _describe(item: Any, fields: dict[Hashable, Any] | None) -> Hashable:
+    if fields is not None:
+        return _Same(item) if isinstance(item, type) else type(item), tuple(fields)
+    if isinstance(item, types.FunctionType):
+        return _Same(item.__code__)
+    if isinstance(item, Scalar | Vector):
+        value = item._storage if isinstance(item, Vector) else item._read()
+        return _Same(item), hidden_state(value.data)
+    if isinstance(item, np.generic):
+        return item.dtype, item.tobytes()
+    if isinstance(item, np.ndarray | set | bytearray | frozenset):
+        return type(item), item if isinstance(item, frozenset) else hidden_state(item)
+    if isinstance(item, types.MethodType):
+        return types.MethodType
+    if isinstance(item, types.ModuleType) and not is_library(item.__name__):
+        return _Same(item), tuple(_Same(part) for name, part in vars(item).items() if isinstance(part, types.FunctionType))
+    return _Same(item), hidden_state(item)

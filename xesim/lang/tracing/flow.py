@@ -1,0 +1,223 @@
+"""What a transformed function calls for its control flow. On known values each of these is plain Python."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+from xesim.hardware.dtypes import UNSIGNED, bool_, int32
+from xesim.ir import operations as ops
+from xesim.ir.values import Region, Value
+from xesim.lang import numeric, typing_rules
+from xesim.lang.context import emit, perform
+from xesim.lang.numeric import Numeric, Scalar
+from xesim.lang.ranges import Range
+from xesim.lang.tracing import joins
+from xesim.lang.tracing.builtins import REPLACEMENTS, is_run_time, truth
+from xesim.lang.tracing.joins import Join, Leave, Unreachable
+from xesim.lang.tracing.tracer import Tracer
+
+__all__ = [
+    "both",
+    "branch",
+    "builtin",
+    "check",
+    "compare",
+    "either",
+    "for_loop",
+    "function",
+    "leave",
+    "negate",
+    "truth",
+    "while_loop",
+]
+
+Code = Callable[[], Any]
+
+_MAX_UNROLLED_WHILE = 1024
+"""A `while` that has emitted instructions on this many known conditions goes on as a run-time loop."""
+_MAX_REPORTED_VALUES = 6
+
+
+def _nothing() -> None:
+    pass
+
+
+def function(body: types.FunctionType) -> Any:
+    tracer = Tracer.current()
+    with tracer.function(body):
+        return joins.block(tracer, Join("return"), body)
+
+
+def leave(statement: str, value: Any = None) -> NoReturn:
+    raise Leave(next(join for join in reversed(Tracer.current().joins) if join.name == statement), value)
+
+
+def branch(condition: Scalar | bool, then: Code | None, otherwise: Code | None) -> Any:
+    then, otherwise = then or _nothing, otherwise or _nothing
+    if isinstance(condition, Scalar):
+        return joins.branch(Tracer.current(), condition, then, otherwise)
+    return then() if condition else otherwise()
+
+
+def both(first: Any, *rest: Code) -> Any:
+    return branch(truth(first), lambda: both(rest[0](), *rest[1:]), lambda: first) if rest else first
+
+
+def either(first: Any, *rest: Code) -> Any:
+    return branch(truth(first), lambda: first, lambda: either(rest[0](), *rest[1:])) if rest else first
+
+
+def negate(condition: Scalar | bool) -> Scalar | bool:
+    return ~condition if isinstance(condition, Scalar) else not condition
+
+
+def _contains(item: Any, container: Any) -> Any:
+    if isinstance(container, tuple | list | set | frozenset | range) and is_run_time(item):
+        return functools.reduce(operator.or_, (item == each for each in container), False)
+    return item in container
+
+
+_RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+    "Is": operator.is_,
+    "IsNot": operator.is_not,
+    "In": _contains,
+    "NotIn": lambda item, container: negate(_contains(item, container)),
+}
+
+
+def compare(relations: tuple[str, ...], left: Any, right: Any, *rest: Code) -> Any:
+    holds = _RELATIONS[relations[0]](left, right)
+    return both(holds, lambda: compare(relations[1:], right, rest[0](), *rest[1:])) if rest else holds
+
+
+def builtin(function: Any) -> Any:
+    return next((ours for theirs, ours in REPLACEMENTS if theirs is function), function)
+
+
+def check(condition: Scalar | bool, message: Code | None) -> None:
+    """`assert`. At run time a failure is a finding, and ends the thread."""
+    tracer = Tracer.current()
+    if condition is False and not tracer.in_run_time_region:
+        raise AssertionError(*([message()] if message else []))
+
+    def fail() -> NoReturn:
+        texts, values = tracer.split_text(str(message()) if message else "")
+        text, *following = (each.replace("{", "{{").replace("}", "}}") for each in texts)
+        scalars: list[Value] = []
+        for (value, shape, spec), after in zip(values, following, strict=True):
+            fits = not shape and len(scalars) < _MAX_REPORTED_VALUES
+            text += (f"{{:{spec}}}" if fits else "...") + after
+            scalars += [value] * fits
+        numeric.report("assertion-failed", True, assertion_text(text), *map(Scalar, scalars))
+        perform(ops.Exit())
+        raise Unreachable
+
+    branch(condition, None, fail)
+
+
+def assertion_text(message: str) -> str:
+    return f"an assertion failed: {message}" if message else "an assertion failed"
+
+
+def _with_exits(tracer: Tracer, iterate: Callable[[Join], Any], otherwise: Code | None) -> None:
+    """A loop statement. `iterate` returns, or leaves by the join that it is given, when the loop runs out."""
+    broken, exhausted = Join("break"), Join()
+
+    def statement() -> None:
+        joins.block(tracer, exhausted, lambda: iterate(exhausted))
+        broken.name = ""  # a break in the else clause belongs to the loop around this one
+        (otherwise or _nothing)()
+
+    joins.block(tracer, broken, statement)
+
+
+def _leave_unless(condition: Scalar | bool, join: Join) -> None:
+    def go() -> NoReturn:
+        raise Leave(join)
+
+    branch(condition, None, go)
+
+
+def for_loop(iterable: Iterable[Any], body: Callable[[Any], Any], otherwise: Code | None) -> None:
+    tracer = Tracer.current()
+
+    def run(item: Any) -> None:
+        joins.block(tracer, Join("continue"), lambda: body(item))
+
+    def iterate(exhausted: Join) -> None:
+        if isinstance(iterable, Range):
+            _counted_loop(tracer, iterable, run, exhausted)
+        for item in iterable:
+            run(item)
+
+    _with_exits(tracer, iterate, otherwise)
+
+
+def _counted_loop(tracer: Tracer, bounds: Range, run: Callable[[Any], None], exhausted: Join) -> NoReturn:
+    given = [numeric.operand(each) for each in (bounds.start, bounds.stop, bounds.step)]
+    own = [each.dtype if isinstance(each, Numeric) else typing_rules.smallest_for(int(each)) for each in given]
+    dtype = functools.reduce(typing_rules.holding_both, (each for each in own if each and not each.is_float), int32)
+    start, stop, step = (numeric.integer(each, "an argument of range", dtype) for each in given)
+    if truth(step == 0) is True:
+        raise ValueError("the step of a range must not be zero")
+    check(truth(step != 0), lambda: "the step of a range is zero")
+    rising, unsigned = step > 0, UNSIGNED[dtype.itemsize]
+    counter = emit(ops.Extract(Region.whole(start._read())), [start._read()], dtype)
+
+    def iteration() -> None:
+        index = Scalar(emit(ops.Extract(Region.whole(counter)), [counter], dtype), weak=True)
+        _leave_unless(truth(numeric.select(rising, index < stop, index > stop)), exhausted)
+        run(index)
+        following: Numeric = index + step
+        if step._read().integer not in (1, -1):  # the last step stops at the end, or it might wrap round
+            left = numeric.select(rising, stop - index, index - stop).astype(unsigned)
+            following = numeric.select(left > abs(step).astype(unsigned), following, stop)
+        perform(ops.Insert(Region.whole(counter)), counter, following._read())
+
+    joins.loop(tracer, iteration)
+
+
+def while_loop(test: Code, body: Code, otherwise: Code | None, is_endless: bool) -> None:
+    """Iterations unroll for as long as the condition is known."""
+    tracer = Tracer.current()
+
+    def run(condition: Scalar | bool, exhausted: Join) -> None:
+        _leave_unless(condition, exhausted)
+        joins.block(tracer, Join("continue"), body)
+
+    def iterate(exhausted: Join) -> None:
+        unrolled, exits = 0, _count_edges(tracer)
+        while unrolled < _MAX_UNROLLED_WHILE and not (is_endless and _count_edges(tracer) > exits):
+            size, condition = tracer.size, test()
+            if isinstance(condition, Scalar):
+                _rotated_loop(tracer, condition, test, lambda each: run(each, exhausted))
+            run(condition, exhausted)
+            unrolled += tracer.size > size or is_endless
+        joins.loop(tracer, lambda: run(test(), exhausted))
+
+    _with_exits(tracer, iterate, otherwise)
+
+
+def _rotated_loop(tracer: Tracer, first: Scalar, test: Code, run: Callable[[Scalar], None]) -> NoReturn:
+    """A run-time loop whose condition has been evaluated once already, with whatever messages that took."""
+    flag = emit(ops.Extract(Region.whole(first._read())), [first._read()], bool_)
+
+    def iteration() -> None:
+        run(Scalar(flag))
+        perform(ops.Insert(Region.whole(flag)), flag, numeric.value_as(test(), bool_))
+
+    joins.loop(tracer, iteration)
+
+
+def _count_edges(tracer: Tracer) -> int:
+    return sum(len(join.edges) for join in tracer.joins)

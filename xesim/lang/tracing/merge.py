@@ -1,0 +1,225 @@
+"""Where control flow joins, turns whatever differs between the incoming edges into variables."""
+
+from __future__ import annotations
+
+import collections
+import types
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from xesim.hardware.dtypes import DType, as_dtype, bool_, uint64
+from xesim.hardware.errors import TraceError
+from xesim.ir import operations as ops
+from xesim.ir.values import Region, Value
+from xesim.lang import numeric, typing_rules
+from xesim.lang.context import emit, perform
+from xesim.lang.markers import Composite, Guarded, Identity, Static
+from xesim.lang.numeric import Numeric, Scalar
+from xesim.lang.tracing.aliasing import Aliasing
+from xesim.lang.tracing.objects import ATOMS, CONTENTS, Fields, Global, fields_of, rebuilt, same_fields
+from xesim.lang.tracing.snapshot import Held, Snapshot
+from xesim.lang.typing_rules import Typed
+from xesim.lang.vector import Vector
+
+Path = tuple[Hashable, ...]
+
+
+class Unmergeable(Exception):
+    """Its message completes the sentence "x cannot be carried: it ..."."""
+
+
+class Merge:
+    """The state after a join. `variables` persists between the passes over a loop, so that they agree."""
+
+    def __init__(
+        self, edges: Sequence[Snapshot], names: Mapping[int, str], variables: dict[Hashable, Value] | None = None
+    ) -> None:
+        self._edges = edges
+        self._variables = {} if variables is None else variables
+        self._known: dict[tuple[int, ...], tuple[Path, Any]] = {}
+        self._moves: list[tuple[Value, Sequence[Any]]] = []
+        self._kept: list[object] = []
+        self.copies: dict[int, list[int]] = {}
+        """For each variable that stands for mutable registers or a payload, its sources' serials."""
+        self.copied_objects: list[tuple[Any, Sequence[Any]]] = []
+        self.signature: list[Hashable] = []
+        """Equal for two merges if they made the same variables in the same places."""
+        self.unbound: dict[str, str] = {}
+        self.objects: dict[int, Held] = {}
+
+        for key, (item, state) in edges[0].hidden.items():
+            if any(edge.hidden.get(key, (item, state))[1] != state for edge in edges):
+                raise TraceError(
+                    f"a {type(item).__name__} is changed under run-time control flow, which cannot be carried; "
+                    "keep run-time state in vectors, numbers, lists or attributes"
+                )
+        for key, (item, fields) in edges[0].objects.items():
+            if all(key in edge.objects for edge in edges):
+                versions = [edge.objects[key].fields for edge in edges]
+                if not all(same_fields(fields, other) for other in versions[1:]):
+                    fields = self._merge_in_place(item, versions, names.get(key, ""))
+                self.objects[key] = Held(item, fields)
+
+    @property
+    def aliasing(self) -> Aliasing:
+        return Aliasing.joined([edge.aliasing for edge in self._edges], self.copies)
+
+    def _merge_in_place(self, item: Any, versions: Sequence[Fields], name: str) -> Fields:
+        try:
+            return self._merge_fields(item, versions, (id(item),), item.name if isinstance(item, Global) else name)
+        except Unmergeable as reason:
+            raise TraceError(
+                f"a {type(item).__name__} is changed under run-time control flow in a way that cannot be carried: "
+                f"it {reason}"
+            ) from None
+
+    def _merge_fields(self, item: Any, versions: Sequence[Fields], path: Path, name: str = "") -> Fields:
+        """A variable or attribute that cannot be merged is left unbound, which is an error only if it is read."""
+        is_container = isinstance(item, tuple | list | dict | collections.deque)
+        if is_container and any(list(each) != list(versions[0]) for each in versions):
+            raise Unmergeable(f"has other {'keys' if isinstance(item, dict) else 'lengths'} on different paths")
+        merged: Fields = {}
+        for key in dict.fromkeys(key for each in versions for key in each):
+            try:
+                if not all(key in each for each in versions):
+                    raise Unmergeable("is not assigned on every path")
+                parts = [each[key] for each in versions]
+                if key in getattr(item, "STATIC", ()) and isinstance(item, Composite) and len(set(parts)) > 1:
+                    raise Unmergeable(f"has a {key} of {parts[0]} on one path and another on another")
+                merged[key] = self.value(parts, (*path, key))
+            except Unmergeable as reason:
+                shadowed = not isinstance(getattr(type(item), str(key), types.MemberDescriptorType), _SLOT_OR_NOTHING)
+                if is_container or shadowed or isinstance(item, Composite | Guarded | Global | type):
+                    raise
+                self.unbound[name if key == CONTENTS else str(key)] = str(reason)
+                self.signature += [(*path, key)] if key in versions[0] else []
+        return merged
+
+    def value(self, sources: Sequence[Any], path: Path) -> Any:
+        """One object that stands for whichever of `sources` control came by."""
+        first = sources[0]
+        if all(each is first or _equal(each, first) for each in sources):
+            return first
+        if all(_is_number(each) for each in sources):
+            return self._scalar(sources, path)
+        if any(type(each) is not type(first) for each in sources):
+            raise _mismatch(sources, type)
+        key = tuple(map(id, sources))
+        if key not in self._known:
+            self._kept.append(sources)
+            self._known[key] = path, None
+            try:
+                self._known[key] = path, self._compound(sources, path)
+            except Unmergeable:
+                del self._known[key]
+                raise
+        home, merged = self._known[key]
+        if merged is None:
+            raise Unmergeable("contains itself")
+        self.signature.append((path, home, getattr(merged, "_buffers", None)))
+        return merged
+
+    def _variable(self, path: Path, dtype: DType, size: int) -> Value:
+        return self._variables.setdefault((path, dtype, size), Value(dtype, size))
+
+    def _scalar(self, sources: Sequence[Any], path: Path) -> Scalar:
+        types_ = [_carried_type(each) for each in sources]
+        strong = [each for each in types_ if not each.weak]
+        if len({each.dtype for each in strong} - {bool_}) > 1:
+            raise _mismatch([each for each, own in zip(sources, types_, strict=True) if not own.weak], _carried_type)
+        dtype, weak = typing_rules.common(types_)
+        numbers = [each for each in sources if isinstance(each, int)]
+        if weak and dtype.kind == "unsigned" and any(each < 0 for each in numbers):
+            dtype = as_dtype("int64")
+        variable = self._variable(path, dtype, 1)
+        self._moves.append((variable, sources))
+        self.signature.append((path, dtype, weak))
+        return Scalar(variable, weak)
+
+    def _compound(self, sources: Sequence[Any], path: Path) -> Any:
+        first = sources[0]
+        if isinstance(first, Vector):
+            if any((each.dtype, each.shape) != (first.dtype, first.shape) for each in sources):
+                raise _mismatch(sources, lambda each: (each.dtype, each.shape))
+            variable = self._variable(path, first.dtype, first.size)
+            self._moves.append((variable, sources))
+            self.copies[variable.serial] = [each._storage.serial for each in sources]
+            return Vector(variable, first.shape)
+        if isinstance(first, Identity):
+            identity = Identity(self._variable(path, bool_, 0).serial)
+            self.copies[identity.serial] = [each.serial for each in sources]
+            return identity
+        if isinstance(first, Composite):
+            own = first._merged(sources, lambda name: self.value([getattr(each, name) for each in sources], (*path, name)))
+            if own is not None:
+                return own
+        versions = [
+            edge.objects[id(each)].fields if id(each) in edge.objects else fields_of(each)
+            for each, edge in zip(sources, self._edges, strict=True)
+        ]
+        if isinstance(first, type) or None in versions:
+            raise _mismatch(sources, lambda each: id(each))
+        merged = rebuilt(first, self._merge_fields(first, versions, path))  # type: ignore[arg-type]
+        if not isinstance(first, tuple | Composite | Guarded):
+            self.copied_objects.append((merged, sources))
+        return merged
+
+    def emit_moves(self, edge: int) -> None:
+        """Sets the variables as control leaves by this edge. They are set together, as in `a, b = b, a`."""
+        variables = {variable for variable, _ in self._moves}
+        ready = []
+        for variable, sources in self._moves:
+            source = sources[edge]
+            if isinstance(source, Vector):
+                value = source._read_unguarded()
+            else:
+                value = numeric.value_as(numeric.operand(source), variable.dtype)
+            if value is not variable:
+                if value in variables:
+                    value = emit(ops.Extract(Region.whole(value)), [value], value.dtype, value.size)
+                ready.append((variable, value))
+        for variable, value in ready:
+            perform(ops.Insert(Region.whole(variable)), variable, value)
+
+
+_SLOT_OR_NOTHING = (types.MemberDescriptorType, type)
+
+
+def _is_number(item: object) -> bool:
+    return isinstance(item, Scalar | np.generic) or type(item) in (bool, int, float)
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, Scalar):
+        return bool(a._read() is b._read() and a._weak == b._weak)
+    if isinstance(a, np.ndarray | np.generic):
+        return (a.dtype, a.shape, a.tobytes()) == (b.dtype, b.shape, b.tobytes())
+    if isinstance(a, float):
+        return repr(a) == repr(b)
+    return (type(a) in ATOMS or isinstance(a, Static | frozenset | slice | np.dtype)) and bool(a == b)
+
+
+def _carried_type(item: Any) -> Typed:
+    if isinstance(item, np.generic):
+        return Typed(as_dtype(item.dtype), False)
+    if type(item) is int:
+        if abs(item) > uint64.limits[1] or (dtype := typing_rules.smallest_for(item)) is None:
+            raise Unmergeable("has more than 64 bits")
+        return Typed(dtype, True)
+    return numeric.type_of(item)
+
+
+def _mismatch(sources: Sequence[Any], key: Any) -> Unmergeable:
+    first = sources[0]
+    other = next(each for each in sources if key(each) != key(first))
+    return Unmergeable(f"is {_describe(first)} on one path and {_describe(other)} on another")
+
+
+def _describe(item: object) -> str:
+    if isinstance(item, Numeric):
+        return f"{item.dtype}{list(item.shape) if item.shape else ''}"
+    return repr(item) if len(repr(item)) < 80 and " at 0x" not in repr(item) else f"a {type(item).__name__}"

@@ -1,0 +1,186 @@
+"""What Python objects are made of, for walking all that a kernel can reach."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+import sys
+import types
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from xesim.lang.frames import is_internal
+from xesim.lang.markers import Composite, Guarded
+
+Fields = dict[Hashable, Any]
+
+CONTENTS = "<contents>"
+"""The one field of a variable."""
+
+ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
+
+
+class Global:
+    """One global variable, as a thing like a closure's cell."""
+
+    def __init__(self, namespace: dict[str, Any], name: str) -> None:
+        self.namespace, self.name = namespace, name
+
+
+@functools.cache
+def is_library(module: str | None) -> bool:
+    """Whether a module is one that nobody edits between launches."""
+    if module is None or is_internal(module) or module.partition(".")[0] in sys.stdlib_module_names - {"__main__"}:
+        return True
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return "-packages" in file and module != "__main__" and not module.startswith("xesim.")
+
+
+@functools.lru_cache(maxsize=1024)
+def _slots(kind: type) -> tuple[str, ...]:
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    return tuple(name for name, member in members if isinstance(member, types.MemberDescriptorType))
+
+
+@functools.lru_cache(maxsize=1024)
+def _has_attributes(kind: type) -> bool:
+    """Whether an instance is its attributes. Those of the standard library and of numpy keep state elsewhere."""
+    if issubclass(kind, Composite | Guarded | types.SimpleNamespace):
+        return True
+    package = kind.__module__.partition(".")[0]
+    foreign = package in sys.stdlib_module_names - {"__main__"} or package in ("numpy", "torch")
+    return not (foreign or is_internal(kind.__module__) or issubclass(kind, enum.Enum | type | types.ModuleType))
+
+
+def fields_of(item: Any) -> Fields | None:
+    """The parts of a variable, container or instance that can be assigned to, or None if it is no such thing."""
+    if isinstance(item, types.CellType):
+        try:
+            return {CONTENTS: item.cell_contents}
+        except ValueError:
+            return {}
+    if isinstance(item, Global):
+        return {CONTENTS: item.namespace[item.name]} if item.name in item.namespace else {}
+    if isinstance(item, list | tuple | collections.deque):
+        return dict(enumerate(item))
+    if isinstance(item, dict):
+        return dict(item)
+    if isinstance(item, type):
+        if is_library(item.__module__):
+            return None
+        return {name: part for name, part in vars(item).items() if not name.startswith("__") or callable(part)}
+    if not _has_attributes(type(item)):
+        return None
+    fields: Fields = dict(getattr(item, "__dict__", ()))
+    for name in _slots(type(item)):
+        try:
+            fields[name] = object.__getattribute__(item, name)
+        except AttributeError:
+            continue
+    return fields
+
+
+def set_fields(item: Any, fields: Fields) -> None:
+    """Makes these the only fields of a mutable thing."""
+    now = fields_of(item) or {}
+    if same_fields(now, fields):
+        return
+    if isinstance(item, list | collections.deque | dict):
+        item.clear()
+        item.update(fields) if isinstance(item, dict) else item.extend(fields.values())
+    elif isinstance(item, Global):
+        item.namespace.pop(item.name, None)
+        item.namespace.update(dict.fromkeys([item.name], *fields.values()) if fields else {})
+    else:
+        # Past any __setattr__, which a frozen class would refuse and another might answer with side effects.
+        base: Any = type if isinstance(item, type) else object
+        for name in now.keys() - fields.keys():
+            base.__delattr__(item, "cell_contents" if name == CONTENTS else name)
+        for name, part in fields.items():
+            if name not in now or now[name] is not part:
+                base.__setattr__(item, "cell_contents" if name == CONTENTS else name, part)
+
+
+def same_fields(a: Fields, b: Fields) -> bool:
+    return len(a) == len(b) and all(name in b and b[name] is part for name, part in a.items())
+
+
+def rebuilt(model: Any, fields: Fields) -> Any:
+    """A new object of `model`'s type with these fields."""
+    kind = type(model)
+    if isinstance(model, tuple):
+        return tuple.__new__(kind, fields.values())
+    item = model.copy() if isinstance(model, list | collections.deque | dict) else kind.__new__(kind)
+    set_fields(item, fields)
+    return item
+
+
+def hidden_state(item: Any) -> Hashable:
+    """Something that changes when a mutable thing without fields does, as far as can be told."""
+    if isinstance(item, np.ndarray):
+        return item.dtype, item.shape, hash(item.tobytes())
+    if isinstance(item, set | bytearray):
+        return frozenset(item) if isinstance(item, set) else bytes(item)
+    if isinstance(item, types.GeneratorType):
+        frame = item.gi_frame
+        return frame and (frame.f_lasti, repr(frame.f_locals))
+    if isinstance(item, Iterator) and type(item).__module__ in ("builtins", "itertools"):
+        return repr(item.__reduce__()[1:]) if type(item).__module__ == "builtins" else repr(item)
+    return None
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_in(code: types.CodeType) -> tuple[str, ...]:
+    inner = (name for each in code.co_consts if isinstance(each, types.CodeType) for name in _names_in(each))
+    return tuple(dict.fromkeys((*code.co_names, *inner)))
+
+
+class Links:
+    """Finds what a function or an instance leads to besides its fields. It gives one `Global` for each variable."""
+
+    def __init__(self) -> None:
+        self._globals: dict[tuple[int, str], Global] = {}
+
+    def of(self, item: Any) -> list[Any]:
+        if isinstance(item, types.FunctionType):
+            links = [*(item.__closure__ or ()), item.__defaults__, item.__kwdefaults__]
+            if not is_library(item.__globals__.get("__name__", "__main__")):
+                links += self._globals_named(item.__globals__, _names_in(item.__code__), set())
+            return links
+        if isinstance(item, types.MethodType):
+            return [item.__self__, item.__func__]
+        if isinstance(item, functools.partial):
+            return [item.func, item.args, item.keywords]
+        if isinstance(item, property):
+            return [item.fget, item.fset]
+        if isinstance(item, functools.cached_property):
+            return [item.func]
+        if isinstance(item, type):
+            return [base for base in item.__bases__ if not is_library(base.__module__)]
+        if isinstance(item, staticmethod | classmethod) or (callable(item) and hasattr(item, "__wrapped__")):
+            return [item.__wrapped__]
+        return [] if is_library(type(item).__module__) else [type(item)]
+
+    def _globals_named(self, namespace: dict[str, Any], names: tuple[str, ...], seen: set[int]) -> list[Global]:
+        """A name may be a global's, or that of an attribute of one of the user's modules."""
+        seen.add(id(namespace))
+        found = []
+        for name in names:
+            if name in namespace:
+                item = namespace[name]
+                found.append(self._globals.setdefault((id(namespace), name), Global(namespace, name)))
+                if isinstance(item, types.ModuleType) and not is_library(item.__name__) and id(vars(item)) not in seen:
+                    found += self._globals_named(vars(item), names, seen)
+        return found
+
+
+def clone(item: Any, copies: dict[int, Any]) -> Any:
+    """A copy of the containers and instances in `item`, so that a kernel can change them and leave the user's."""
+    if id(item) not in copies:
+        copies[id(item)] = item  # what leads back to itself keeps the original
+        if not isinstance(item, type | Composite) and (fields := fields_of(item)):
+            copies[id(item)] = rebuilt(item, {name: clone(part, copies) for name, part in fields.items()})
+    return copies[id(item)]

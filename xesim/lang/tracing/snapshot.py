@@ -1,0 +1,63 @@
+"""All the mutable Python state that a function can reach, at one point of the trace."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
+
+import attrs
+
+from xesim.hardware.dtypes import DType
+from xesim.lang.markers import Composite, Identity, Static
+from xesim.lang.numeric import Numeric
+from xesim.lang.tracing.aliasing import Aliasing
+from xesim.lang.tracing.objects import ATOMS, Fields, Links, fields_of, hidden_state, set_fields
+
+_HOLD_NO_STATE = (Numeric, Composite, Static, Identity, DType, enum.Enum)
+
+
+class Held(NamedTuple):
+    item: Any
+    fields: Fields
+
+
+class Watch(NamedTuple):
+    """An object that was merged with another while something else held it, and so must not change."""
+
+    held: Held
+    place: str
+
+
+@attrs.frozen
+class Snapshot:
+    objects: dict[int, Held]
+    hidden: dict[int, tuple[Any, Hashable]]
+    """Things such as arrays and iterators, which can be seen to change but cannot be merged."""
+    aliasing: Aliasing = Aliasing()
+    watches: tuple[Watch, ...] = ()
+
+    @classmethod
+    def of(cls, roots: Iterable[Any], links: Links) -> Snapshot:
+        objects, hidden, seen = {}, {}, {}
+        pending = list(roots)
+        while pending:
+            item = pending.pop()
+            if type(item) in ATOMS or id(item) in seen or isinstance(item, _HOLD_NO_STATE):
+                continue
+            seen[id(item)] = item
+            pending += links.of(item)
+            if (fields := fields_of(item)) is not None:
+                pending += fields.values()
+                if not isinstance(item, tuple):
+                    objects[id(item)] = Held(item, fields)
+            elif (state := hidden_state(item)) is not None:
+                hidden[id(item)] = item, state
+        return cls(objects, hidden)
+
+    def items(self) -> list[Any]:
+        return [each[0] for group in (self.objects, self.hidden) for each in group.values()]
+
+    def restore(self) -> None:
+        for item, fields in self.objects.values():
+            set_fields(item, fields)

@@ -1,0 +1,55 @@
+"""Traces a kernel from start to end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from xesim.hardware.errors import TraceError
+from xesim.ir.operations import Insert
+from xesim.ir.program import Body, If, Ids, Instruction, Program, walk
+from xesim.ir.simplify import simplify
+from xesim.ir.values import Buffer, Value
+from xesim.lang.frames import call_kernel
+from xesim.lang.kernel import Kernel
+from xesim.lang.tracing.errors import at_users_line
+from xesim.lang.tracing.joins import Unreachable
+from xesim.lang.tracing.tracer import Tracer
+
+
+def trace(
+    kernel: Kernel[Any],
+    tracer: Tracer,
+    call: Callable[[], object],
+    parameters: dict[str, Value],
+    ids: Ids,
+    arrays: Sequence[Buffer],
+) -> Program:
+    """`call` calls the kernel, on arguments that are made of `parameters`, `ids` and `arrays`."""
+    try:
+        with tracer.active():
+            try:
+                if call_kernel(call) is not None:
+                    raise TraceError(f"kernel {kernel.__name__} returns a value; store its results through a pointer")
+            except Unreachable:  # no path reaches the end
+                pass
+            if tracer.failure:
+                raise tracer.failure
+            tracer.check_watches()
+    except (Exception, KeyboardInterrupt) as error:
+        raise at_users_line(error, tracer.unbound) from None
+    _check_definitions(tracer.body, {*parameters.values(), *ids.group, *ids.local})
+    return Program(kernel.__name__, parameters, ids, (*arrays, *tracer.slm.buffers.values()), simplify(tracer.body))
+
+
+def _check_definitions(body: Body, defined: set[Value | None]) -> None:
+    """A value from a discarded pass over a loop can get out through state that snapshots do not see."""
+    for node in walk(body):
+        if isinstance(node, Instruction | If):
+            read = (node.condition,) if isinstance(node, If) else node.operands[isinstance(node.op, Insert) :]
+            if any(value.data is None and value not in defined for value in read):
+                raise TraceError(
+                    f"{node.origin.file}:{node.origin.line}: this uses a run-time value that left its loop by a way "
+                    "that cannot be traced, such as a cache or an iterator; keep it in a variable or an attribute"
+                )
+            defined.add(node.written if isinstance(node, Instruction) else None)

@@ -1,0 +1,186 @@
+"""The context that collects a kernel's instructions, and the Python state that goes with its position."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import types
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from xesim.hardware.arch import Arch
+from xesim.hardware.dtypes import DType
+from xesim.hardware.errors import TraceError
+from xesim.ir import operations as ops
+from xesim.ir.program import Body, Instruction, Node
+from xesim.ir.values import Buffer, Value, constant, next_serial
+from xesim.lang.context import Context, SlmLayout, current
+from xesim.lang.frames import user_frames, user_stack
+from xesim.lang.tracing.aliasing import Aliasing
+from xesim.lang.tracing.merge import Merge
+from xesim.lang.tracing.objects import Links, fields_of, same_fields
+from xesim.lang.tracing.snapshot import Held, Snapshot, Watch
+
+MAX_INSTRUCTIONS = 200_000
+"""After unrolling. The largest library kernels have a few thousand."""
+
+_PLACEHOLDER = re.compile(r"<run-time \w+ #(\d+)>")
+
+
+def here() -> str:
+    return "".join(f"{os.path.basename(frame.file)}:{frame.line}" for frame in user_stack(1))
+
+
+class Tracer(Context):
+    is_tracing = True
+
+    def __init__(self, arch: Arch, mend: frozenset[str], arrays: int) -> None:
+        super().__init__(arch, mend)
+        self.body: Body = []
+        """Where instructions go."""
+        self.size = 0
+        self.slm = SlmLayout(arrays)
+        self.joins: list[Any] = []
+        self.unbound: dict[str, str] = {}
+        """Why a name has no value."""
+        self.failure: Exception | None = None
+        """An exception that left a run-time region. The trace cannot go on, even if the kernel catches it."""
+        self._first_serial = next_serial()
+        self._functions: list[types.FunctionType] = []
+        self._regions: list[Snapshot] = []
+        self._names: dict[int, str] = {}
+        self._links = Links()
+        self._aliasing = Aliasing()
+        self._watches: tuple[Watch, ...] = ()
+        self._placeholders: list[tuple[Value, tuple[int, ...], str]] = []
+
+    @staticmethod
+    def current() -> Tracer:
+        context = current()
+        if not isinstance(context, Tracer):
+            raise TraceError("a function that was defined inside a kernel is called after the kernel was traced")
+        return context
+
+    @property
+    def in_run_time_region(self) -> bool:
+        return bool(self._regions)
+
+    def append(self, instruction: Instruction) -> None:
+        op = instruction.op
+        if isinstance(op, ops.Insert) and instruction.operands[0].data is not None:
+            raise TraceError("a vector made outside a kernel is a constant inside it; change a copy() of it")
+        if isinstance(op, ops.Send) and any(buffer.memory is not None for buffer in op.buffers):
+            raise TraceError("a pointer made outside a kernel cannot be captured; pass it to launch as an argument")
+        instruction.operands = tuple(map(self.own, instruction.operands))
+        self.add(instruction)
+
+    def own(self, value: Value) -> Value:
+        """A value as this program can use it."""
+        if value.data is not None:
+            return value if value.is_constant else constant(value.data, value.dtype)
+        if value.serial < self._first_serial:
+            raise TraceError("this run-time value was kept from another launch, and means nothing in this one")
+        return value
+
+    def add(self, node: Node) -> None:
+        self.size += 1
+        if self.size > MAX_INSTRUCTIONS:
+            raise TraceError(
+                f"the kernel unrolls to more than {MAX_INSTRUCTIONS:,} instructions; "
+                "a loop over xe.range stays a loop even if its bounds are known"
+            )
+        self.body.append(node)
+
+    def local_memory(self, site: Hashable, name: str, shape: tuple[int, ...], dtype: DType) -> Buffer:
+        return self.slm.allocate(site, name, shape, dtype)
+
+    def placeholder(self, value: Value, shape: tuple[int, ...], spec: str) -> str:
+        self._placeholders.append((value, shape, spec))
+        return f"<run-time {value.dtype} #{len(self._placeholders) - 1}>"
+
+    def split_text(self, text: str) -> tuple[list[str], list[tuple[Value, tuple[int, ...], str]]]:
+        """The plain parts of a text, and the values whose placeholders stand between them."""
+        parts = _PLACEHOLDER.split(text)
+        return parts[::2], [self._placeholders[int(number)] for number in parts[1::2]]
+
+    def note_read(self, serial: int) -> None:
+        if serial in self._aliasing.stale:
+            raise TraceError(
+                f"depending on run-time control flow, this may be the same object as one that was changed at "
+                f"{self._aliasing.stale[serial]}, and a merge cannot keep the two in step; copy() it where it is "
+                "chosen, or change it inside the branch"
+            )
+
+    def note_write(self, serial: int) -> None:
+        if self._aliasing.pairs and (partners := self._aliasing.partners(serial)):
+            self._aliasing = self._aliasing.after_write(partners, here())
+
+    @contextlib.contextmanager
+    def function(self, region: types.FunctionType) -> Iterator[None]:
+        """`region` is a function's whole body, whose closure holds all of its variables."""
+        self._functions.append(region)
+        try:
+            yield
+        finally:
+            self._functions.pop()
+
+    @contextlib.contextmanager
+    def writing_to(self, body: Body) -> Iterator[None]:
+        outer, self.body = self.body, body
+        try:
+            yield
+        finally:
+            self.body = outer
+
+    @contextlib.contextmanager
+    def region(self, body: Body, entry: Snapshot) -> Iterator[None]:
+        """Code that runs, or not, at run time. What it could reach on entry stays in every snapshot."""
+        self._regions.append(entry)
+        try:
+            with self.writing_to(body):
+                yield
+        except Exception as error:
+            self.failure = self.failure or error
+            raise
+        finally:
+            self._regions.pop()
+
+    def snapshot(self, *more: object) -> Snapshot:
+        self.check_watches()
+        roots: list[object] = [*more, *self._functions[-1:]]
+        for function in self._functions[-1:]:
+            self._names |= zip(map(id, function.__closure__ or ()), function.__code__.co_freevars, strict=True)
+        for entry in self._regions[-1:]:
+            roots += entry.items()
+        return attrs.evolve(Snapshot.of(roots, self._links), aliasing=self._aliasing, watches=self._watches)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        snapshot.restore()
+        self._aliasing, self._watches = snapshot.aliasing, snapshot.watches
+
+    def merge(self, edges: Sequence[Snapshot], variables: dict[Hashable, Value] | None = None) -> Merge:
+        return Merge(edges, self._names, variables)
+
+    def install(self, merge: Merge, aliasing: Aliasing, watches: Sequence[Watch], result: object = None) -> None:
+        """Makes a merge the present state."""
+        self.restore(Snapshot(merge.objects, {}, aliasing, tuple({id(each): each for each in watches}.values())))
+        self.unbound |= {name: f"after the run-time control flow at {here()} it {why}" for name, why in merge.unbound.items()}
+        if merge.copied_objects:
+            roots = [result, *(each for frame in user_frames() for each in frame.f_locals.values())]
+            held = Snapshot.of(roots, self._links).objects
+            uses = [id(each) for _, sources in merge.copied_objects for each in {id(one): one for one in sources}.values()]
+            for copy, sources in merge.copied_objects:
+                if shared := [each for each in sources if id(each) in held or uses.count(id(each)) > 1]:
+                    self._watches += tuple(Watch(Held(each, fields_of(each) or {}), here()) for each in (copy, *shared))
+
+    def check_watches(self) -> None:
+        for (item, fields), place in self._watches:
+            if not same_fields(fields_of(item) or {}, fields):
+                raise TraceError(
+                    f"a {type(item).__name__} was chosen by run-time control flow at {place} while another name "
+                    "held it, and has since been changed; a merge cannot keep the two in step, so change it inside "
+                    "the branch"
+                )

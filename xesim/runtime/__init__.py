@@ -1,0 +1,1 @@
+"""Joins the parts: `launch`, `Run` and immediate mode."""

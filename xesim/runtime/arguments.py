@@ -1,0 +1,180 @@
+"""Splits a launch's arguments into what the program depends on and what it is given at run time."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import inspect
+import numbers
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+
+from xesim.engine.memory import HostMemory
+from xesim.hardware.dtypes import Array, DType, as_dtype, bool_, fp32, int32, int64
+from xesim.ir.values import Buffer
+from xesim.lang.arrays import asarray, element_strides, is_array
+from xesim.lang.kernel import Kernel
+from xesim.lang.markers import Composite, Guarded, Static
+from xesim.lang.numeric import Scalar
+from xesim.lang.pointer import Geometry, Pointer
+from xesim.lang.tracing.objects import clone, fields_of, rebuilt
+from xesim.runtime import annotations
+
+
+class Supplier(Protocol):
+    """Gives a thread its run-time values: symbols while tracing, and the values themselves under `debug=True`."""
+
+    def scalar(self, name: str) -> Scalar: ...
+    def buffer(self, index: int) -> Buffer: ...
+
+
+Maker = Callable[[Supplier], Any]
+
+
+@attrs.frozen
+class ArrayArgument:
+    name: str
+    dtype: DType
+    memory: HostMemory
+
+
+class Arguments:
+    """The arguments of one launch, all checked."""
+
+    def __init__(self, kernel: Kernel[Any], given: Sequence[Any]) -> None:
+        self.arrays: list[ArrayArgument] = []
+        self.scalars: dict[str, tuple[DType, Array]] = {}
+        self.form: list[Hashable] = []
+        """With `known`, all that the program depends on."""
+        self.known: list[Any] = []
+        self._makers = [self._split(name, value, annotation) for name, value, annotation in _bind(kernel, given)]
+
+    def make(self, supplier: Supplier) -> list[Any]:
+        """The kernel's arguments after its first."""
+        return [make(supplier) for make in self._makers]
+
+    def add_scalar(self, name: str, number: Any, dtype: DType) -> Maker:
+        if not dtype.is_float and not dtype.limits[0] <= number <= dtype.limits[1]:
+            advice = "; annotate it as xe.int64 or xe.uint64" if dtype is int32 else ""
+            raise ValueError(f"argument {name} is {number}, which does not fit in {dtype}{advice}")
+        with np.errstate(over="ignore"):
+            self.scalars[name] = dtype, np.array([float(number) if dtype.is_float else int(number)], dtype.dtype)
+        self.form.append((name, dtype))
+        return lambda supplier: supplier.scalar(name)
+
+    def _split(self, name: str, value: Any, annotation: Any) -> Maker:
+        if value is None or annotations.is_const(annotation) or isinstance(value, enum.Enum | Static | DType | Guarded):
+            return self._known(name, value)
+        dtype = annotations.scalar_type(annotation)
+        if dtype is not None or isinstance(value, numbers.Number | np.generic | Scalar):
+            return self._number(name, value, dtype, annotation)
+        if annotation is Pointer or isinstance(value, Pointer) or is_array(value):
+            return self._pointer(name, value) if isinstance(value, Pointer) else self._array(name, value)
+        if isinstance(value, list):
+            raise TypeError(
+                f"argument {name} is a list; pass a numpy array for memory, or a tuple for several values, "
+                "or annotate it as xe.Const[list]"
+            )
+        is_record = not isinstance(value, type) and (dataclasses.is_dataclass(value) or attrs.has(type(value)))
+        if isinstance(value, tuple) or is_record:
+            return self._record(name, value, annotation)
+        return self._known(name, value)
+
+    def _known(self, name: str, value: Any) -> Maker:
+        self.form.append(name)
+        self.known.append(value)
+        return lambda _: clone(value, {})
+
+    def _number(self, name: str, value: Any, dtype: DType | None, annotation: Any) -> Maker:
+        value = value.numpy() if isinstance(value, Scalar) else value
+        if annotation is Pointer:
+            return self._array(name, value)
+        if dtype is None and isinstance(value, bool | np.bool_ | str):
+            return self._known(name, value.item() if isinstance(value, np.generic) else value)
+        try:
+            own = as_dtype(value.dtype if isinstance(value, np.generic) else {int: int32, float: fp32, bool: bool_}[type(value)])
+        except (KeyError, TypeError):
+            raise TypeError(f"argument {name} must be {f'of type {dtype}' if dtype else 'an int or a float'}, not {type(value).__name__}") from None
+        if dtype is not None and own.is_float and not dtype.is_float:
+            raise TypeError(f"argument {name} is annotated as an integer, and was given {value!r}")
+        return self.add_scalar(name, value, dtype or own)
+
+    def _array(self, name: str, value: Any) -> Maker:
+        array, index = asarray(value, f"argument {name}"), len(self.arrays)
+        self.arrays.append(ArrayArgument(name, as_dtype(array.dtype), HostMemory(array)))
+        unit_axis, dtype = Geometry.find_unit_axis(array), Geometry.index_type(array)
+        self.form.append((name, self.arrays[-1].dtype, unit_axis))
+        sizes = [
+            [self.add_scalar(f"{name}.{field}[{axis}]", number, dtype) for axis, number in enumerate(numbers_)]
+            for field, numbers_ in (("shape", array.shape), ("strides", element_strides(array)))
+        ]
+
+        def make(supplier: Supplier) -> Pointer:
+            shape, strides = (tuple(size(supplier) for size in each) for each in sizes)
+            return Pointer._to(supplier.buffer(index), Geometry(shape, strides, unit_axis))
+
+        return make
+
+    def _pointer(self, name: str, pointer: Pointer) -> Maker:
+        """One that was made in immediate mode."""
+        buffer = next(iter(pointer._buffers))
+        if buffer.memory is None or buffer.space == "local":
+            raise TypeError(f"argument {name} points to SLM or into another launch; pass an array")
+        whole = self._array(name, buffer.memory.array)
+        if pointer._geometry is not None:
+            return whole
+        offset = self.add_scalar(f"{name}.offset", int(pointer._offset), int64)
+        self.form.append(pointer.dtype)
+        return lambda supplier: whole(supplier).add_bytes(offset(supplier)).cast(pointer.dtype)
+
+    def _record(self, name: str, value: Any, annotation: Any) -> Maker:
+        kind, makers = type(value), {}
+        self.known.append(kind)
+        for key, part in (fields_of(value) or {}).items():
+            if isinstance(value, Composite) and key in value.STATIC:
+                makers[key] = self._known(f"{name}.{key}", part)
+            elif isinstance(key, int) and not hasattr(value, "_fields"):
+                makers[key] = self._split(f"{name}[{key}]", part, annotations.item_annotation(annotation, key))
+            else:
+                field = value._fields[key] if isinstance(key, int) else str(key)
+                makers[key] = self._split(f"{name}.{field}", part, annotations.field_annotation(kind, field))
+        self.form.append((name, len(makers)))
+        return lambda supplier: rebuilt(value, {key: make(supplier) for key, make in makers.items()})
+
+
+_signatures: weakref.WeakKeyDictionary[Kernel[Any], inspect.Signature] = weakref.WeakKeyDictionary()
+
+
+def _signature(kernel: Kernel[Any]) -> inspect.Signature:
+    if kernel not in _signatures:
+        function = kernel.__wrapped__
+        signature = inspect.signature(function, follow_wrapped=False)
+        parameters = [
+            each.replace(annotation=annotations.resolve(each.annotation, function.__globals__))
+            for each in signature.parameters.values()
+        ]
+        _signatures[kernel] = signature.replace(parameters=parameters)
+    return _signatures[kernel]
+
+
+def _bind(kernel: Kernel[Any], given: Sequence[Any]) -> list[tuple[str, Any, Any]]:
+    """The (name, value, annotation) of each argument after the NdItem."""
+    signature = _signature(kernel)
+    try:
+        bound = signature.bind(None, *given)
+    except TypeError as error:
+        names = ", ".join(signature.parameters)
+        raise TypeError(f"kernel {kernel.__name__}({names}) gets an NdItem and then launch's arguments: {error}") from None
+    bound.apply_defaults()
+    found = []
+    for name, value in bound.arguments.items():
+        parameter = signature.parameters[name]
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            found += [(f"{name}[{index}]", each, parameter.annotation) for index, each in enumerate(value)]
+        elif parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+            found.append((name, value, parameter.annotation))
+    return found[1:]

@@ -1,0 +1,69 @@
+"""The context in which each operation runs at once: shared by immediate mode and `debug=True`."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+from collections.abc import Iterator
+
+import attrs
+
+from xesim.analysis.faults import findings_in, fold
+from xesim.analysis.messages import messages_in
+from xesim.engine.assembly.expand import Options
+from xesim.engine.log import Binding, Log
+from xesim.engine.stepper import Stepper
+from xesim.hardware.errors import TraceError
+from xesim.ir import operations as ops
+from xesim.ir.program import Instruction
+from xesim.lang.context import Context, Recording
+from xesim.runtime.options import Checks
+from xesim.runtime.run import read_only_error
+
+
+class ReadOnlyStore(ValueError):
+    pass
+
+
+class SteppingContext(Context):
+    stack_depth = 1
+
+    def __init__(self, stepper: Stepper, checks: Checks, options: Options) -> None:
+        super().__init__(checks.arch, checks.mend)
+        self._stepper, self._checks, self._options = stepper, checks, options
+        self._recordings: list[Recording] = []
+
+    @abc.abstractmethod
+    def _await_turn(self) -> None: ...
+
+    @abc.abstractmethod
+    def _keep(self, log: Log) -> None:
+        """Takes what one instruction left."""
+
+    def append(self, instruction: Instruction) -> None:
+        op = instruction.op
+        if any(value.data is None for value in instruction.operands):
+            raise TraceError("this run-time value belongs to a traced kernel, and has no contents outside it")
+        if isinstance(op, ops.Send):
+            (buffer,) = op.buffers
+            if buffer.memory is not None:
+                if op.writes and not buffer.memory.array.flags.writeable:
+                    raise ReadOnlyStore(*read_only_error(buffer.name).args)
+                self._stepper.bind(Binding(buffer, buffer.memory, buffer.address))
+        options = attrs.evolve(self._options, trace=True) if self._recordings else self._options
+        log = self._stepper.run(instruction, options, self._await_turn)
+        if log is not None:
+            for recording in self._recordings:
+                recording.messages += messages_in(log)
+                recording.findings += findings_in(log, self._checks.allow) if self._checks.are_on else []
+            self._keep(log)
+
+    @contextlib.contextmanager
+    def recording(self, access: object) -> Iterator[Recording]:
+        with super().recording(access) as recording:
+            self._recordings.append(recording)
+            try:
+                yield recording
+            finally:
+                self._recordings.pop()
+        recording.findings[:] = fold(recording.findings)

@@ -1,0 +1,1 @@
+"""XeTLA's tile layer: plain Python that expands into messages while a kernel is traced."""

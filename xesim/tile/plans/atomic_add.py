@@ -1,0 +1,41 @@
+"""The `atomic_add` payload: a store that adds to what is there."""
+
+from __future__ import annotations
+
+import attrs
+
+from xesim.hardware.choices import MemSpace, MsgType
+from xesim.hardware.dtypes import int64
+from xesim.lang.messages import atomic
+from xesim.tile.mem_desc import MemDesc
+from xesim.tile.plans.block_1d import report_negative_start, start_unsigned
+from xesim.tile.plans.lanes import LanePlan
+from xesim.tile.plans.plan import Position, Request
+from xesim.tile.tile import Tile
+
+
+@attrs.frozen
+class AtomicAddPlan(LanePlan):
+    message_type = MsgType.atomic_add
+    memory_space = MemSpace.global_
+    STORE_HINTS = ("uncached", "write_back")
+
+    def __attrs_post_init__(self) -> None:
+        if self.elem_bytes < 4:
+            self.refuse("atomic_add takes elements of 4 or 8 bytes; accumulate in fp32 or int32")
+
+    def start(self, mem: MemDesc) -> Position:
+        return start_unsigned(self, super().start(mem))
+
+    def store(self, tile: Tile, at: Position, request: Request) -> None:
+        report_negative_start(at)
+        self.warn_of_ignored_layout(tile)
+        for strip in self.strips(tile):
+            atomic(
+                "fadd" if self.dtype.is_float else "iadd",
+                at.base.add_bytes(at.offset + (at.pitch_bytes * strip.top).astype(int64)) + strip.left,
+                self.outgoing(strip),
+                byte_offsets=self.lane_offsets(at),
+                pred=self.on_surface(at, strip) if request.oob_check else None,
+                **request.hints,  # type: ignore[arg-type]
+            )

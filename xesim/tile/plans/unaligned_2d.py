@@ -1,0 +1,98 @@
+"""The `unaligned_2d` payload: gathers and scatters, for surfaces that 2D messages cannot address."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from xesim.hardware.choices import MemSpace, MsgType, RegLayout
+from xesim.hardware.dtypes import int64, uint32
+from xesim.lang.functions import minimum
+from xesim.lang.messages import gather, scatter
+from xesim.lang.numeric import report
+from xesim.lang.vector import Vector
+from xesim.tile.plans.lanes import LanePlan, Strip
+from xesim.tile.plans.plan import Position, Request
+from xesim.tile.shuffles import vnni_convert
+from xesim.tile.tile import Tile
+
+
+@attrs.frozen
+class Unaligned2dPlan(LanePlan):
+    message_type = MsgType.unaligned_2d
+    memory_space = MemSpace.global_
+
+    @property
+    def unit_bytes(self) -> int:
+        return next((size for size in (8, 4) if self.alignment_in_bytes % size == 0), self.elem_bytes)
+
+    @property
+    def store_elems(self) -> int:
+        return self.num_channel * self.scale_factor
+
+    @property
+    def swaps_axes(self) -> bool:
+        return self.trans
+
+    def _addresses(self, at: Position, strip: Strip, *, transposed: bool) -> Vector:
+        """XeTLA's offsets have 64 bits, and are cut to 32 on the way to the message."""
+        first = at.offset.astype(uint32) + self.strip_offset(at, strip, transposed=transposed)
+        return self.lane_offsets(at, transposed=self.trans) + first
+
+    def load(self, tile: Tile, at: Position, request: Request) -> None:
+        if self.mem_transform and self.register_layout is not RegLayout.vnni_tiled:
+            self.refuse("XeTLA cannot pack this layout after the load; make reg_layout 'vnni_tiled'")
+        self._report_defects(at, request)
+        report("load-ignores-transpose-tiled", self.reg_transpose, "unaligned_2d does not give transpose_tiled order")
+        report(
+            "unaligned-col-major-wide-lanes",
+            self.mem_transpose and self.trans and self.scale_factor > 1,
+            f"each lane packs {self.scale_factor} elements of a column, which XeTLA lays out as if of a row",
+        )
+        for strip in self.strips(tile):
+            offsets = self._addresses(at, strip, transposed=self.trans)
+            check = {"pred": self.on_surface(at, strip), "other": 0} if request.oob_check else {}
+            self.receive(strip, gather(at.base.cast(self.mem_dtype), byte_offsets=offsets, **check, **request.hints))  # type: ignore[arg-type]
+        if self.mem_transform:
+            vnni_convert(tile)
+
+    def store(self, tile: Tile, at: Position, request: Request) -> None:
+        self._report_defects(at, request)
+        self.warn_of_ignored_layout(tile)
+        for strip in self.strips(tile):
+            scatter(
+                at.base.cast(self.mem_dtype),
+                self.outgoing(strip),
+                byte_offsets=self._addresses(at, strip, transposed=False),
+                pred=self.on_surface(at, strip) if request.oob_check else None,
+                **request.hints,  # type: ignore[arg-type]
+            )
+
+    def _report_defects(self, at: Position, request: Request) -> None:
+        desc = self.tile_desc
+        columns, rows = (desc.tile_size_x, desc.tile_size_y)[:: -1 if self.swaps_axes else 1]
+        touches = (at.y < at.height) & (at.y > -rows)
+        last_row, last_column = at.y + (rows - 1), at.x + (columns - 1)
+        if request.oob_check:
+            last_row, last_column = minimum(last_row, at.height - 1), minimum(last_column, at.width - 1)
+        last = last_row.astype(int64) * at.pitch_bytes.astype(int64) + last_column.astype(int64) * self.elem_bytes
+        too_far = last > uint32.limits[1]
+        report(
+            "unaligned-offset-wraps",
+            too_far & touches if request.oob_check else too_far | (at.offset < 0),
+            "the tile spans bytes {:,} to {:,} from its base, and XeTLA cuts each offset to 32 unsigned bits",
+            at.offset,
+            last,
+        )
+        if request.oob_check and self.scale_factor > 1 and not self.swaps_axes:
+            column = np.arange(columns, dtype=np.uint32)
+            checked = column - column % desc.block_size_x + column % desc.block_size_x // self.scale_factor
+            x, width = at.x.astype(uint32), at.width.astype(uint32)
+            report(
+                "unaligned-x-check-wrong-unit",
+                touches & ((x + column < width) != (x + checked < width)).any(),
+                f"the tile's {columns} columns from x={{}} cross an edge of a surface {{}} wide, and XeTLA's bounds "
+                f"check counts lanes of {self.scale_factor} elements as if each were one",
+                at.x,
+                at.width,
+            )
