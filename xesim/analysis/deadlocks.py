@@ -23,7 +23,10 @@ def describe_deadlocks(log: Log) -> list[Finding]:
 
 def name_threads(threads: Sequence[int], singular: str, plural: str) -> str:
     """As in "threads 0-3 and 7 wait"."""
-    runs = [[thread for _, thread in run] for _, run in itertools.groupby(enumerate(threads), lambda each: each[1] - each[0])]
+    runs = [
+        [thread for _, thread in run]
+        for _, run in itertools.groupby(enumerate(threads), lambda each: each[1] - each[0])
+    ]
     *others, last = (str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
     names = f"{', '.join(others)} and {last}" if others else last
     return f"thread {names} {singular}" if len(threads) == 1 else f"threads {names} {plural}"

@@ -43,7 +43,10 @@ def printed_text(log: Log) -> str:
     entries = log.entries(ops.Print)[:PRINT_LIMIT]
     for entry in entries:
         assert isinstance(entry.instruction.op, ops.Print)
-        parts += [f"[group {entry.group}, thread {entry.thread}] " * at_line_start, entry.instruction.op.text(entry.values)]
+        parts += [
+            f"[group {entry.group}, thread {entry.thread}] " * at_line_start,
+            entry.instruction.op.text(entry.values),
+        ]
         at_line_start = parts[-1].endswith("\n")
     left_out = sum(count for (op, _), count in log.visits.items() if isinstance(op, ops.Print)) - len(entries)
     return "".join(parts) + (f"... and {left_out:,} more prints; only_groups= narrows a launch\n" if left_out else "")

@@ -147,7 +147,9 @@ class Worker:
         records["local_x"], records["local_y"], records["local_z"] = local_ids
         if self._preset is not None:
             part(all_frames, np.int64, count)[:] = frames + ids[::-1] * machine.frame_bytes
-            part(frames, np.uint8, count * machine.frame_bytes).reshape(count, -1)[:, : self._preset.size] = self._preset
+            part(frames, np.uint8, count * machine.frame_bytes).reshape(count, -1)[:, : self._preset.size] = (
+                self._preset
+            )
 
         group.next = self.group.next if self.groups else address
         if self.groups:

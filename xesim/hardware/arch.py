@@ -5,6 +5,8 @@ from __future__ import annotations
 import attrs
 
 CACHE_LINE_BYTES = 64
+DPAS_ROWS = 8
+DPAS_DEPTH_BYTES = 32
 NAMED_BARRIERS = 32
 SLM_ALIGNMENT_BYTES = 64
 

@@ -21,6 +21,8 @@ MAX_ROW_BYTES = 64
 MAX_TRANSPOSED_ROW_BYTES = 32
 MAX_LOAD_HEIGHT = 32
 MAX_STORE_HEIGHT = 8
+SMALLEST_LOAD_BYTES = 32
+"""XeTLA gives a load at least this much of a register."""
 REGISTER_BYTES = 64
 """On every GPU that has 2D messages."""
 

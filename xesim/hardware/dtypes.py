@@ -69,7 +69,7 @@ class DType:
         return as_dtype, (self.name,)
 
 
-DTypeLike: TypeAlias = "DType | npt.DTypeLike"
+DTypeLike: TypeAlias = "DType | npt.DTypeLike | None"
 
 bool_ = DType("bool", np.bool_, "bool")
 int8 = DType("int8", np.int8, "signed")

@@ -8,6 +8,8 @@ from typing import Literal
 
 import attrs
 
+from xesim.hardware.drawing import Drawable
+
 Severity = Literal["error", "warning"]
 
 
@@ -30,7 +32,7 @@ class Party:
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class Finding:
+class Finding(Drawable):
     """A broken rule: what happened, where, and what to do about it.
 
     Repeats at one line fold into one finding, which describes the first and has their `count`.

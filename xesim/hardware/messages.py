@@ -5,11 +5,12 @@ from __future__ import annotations
 import attrs
 
 from xesim.hardware.choices import CacheHint
+from xesim.hardware.drawing import Drawable
 from xesim.hardware.dtypes import Array
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class Message:
+class Message(Drawable):
     """One hardware message. Fields that its kind lacks are None.
 
     Addresses count bytes from the start of the allocation, or of SLM.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xesim.hardware.dtypes import bool_, fp32, fp64
+from xesim.hardware.dtypes import bool_, fp32, fp64, tf32
 from xesim.ir.emitter import F32, F64, Emitter, Llvm, shaped_like, splat, stored_type
 
 
@@ -31,6 +31,14 @@ def saturate(e: Emitter, value: Llvm) -> Llvm:
     for limit, beyond in ((max(least, own_least), "<"), (min(most, own_most), ">")):
         value = e.ir.select(e.compare(beyond, value, splat(limit, value)), splat(limit, value), value)
     return convert(e, value)
+
+
+def widen_for_mma(e: Emitter, stored: Llvm) -> Llvm:
+    """An operand of a matrix product, from registers to the accumulator's type. DPAS ignores tf32's low bits."""
+    if e.source is tf32:
+        bits = e.bits(stored)
+        return e.ir.bitcast(e.ir.and_(bits, splat(-1 << 13, bits)), stored.type)
+    return convert(e, e.unpack(stored, e.source))
 
 
 def _float_to_integer(e: Emitter, value: Llvm) -> Llvm:

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 import attrs
 import numpy as np
 
+from xesim.hardware.arch import DPAS_ROWS
 from xesim.hardware.block2d import Block2d
 from xesim.hardware.cache_hints import CacheHints
 from xesim.hardware.choices import AtomicOp, MemoryKind, MemSpace
@@ -40,6 +41,28 @@ class Reduce(Operation):
 
     pure = True
     name: str
+
+
+@attrs.frozen
+class Mma(Operation):
+    """(accumulator, a, b): the accumulator plus the product, over a grid of blocks, adding in rising k.
+
+    Each operand is row-major blocks, one after another: the accumulator [m_blocks, n_blocks, rows, columns],
+    `a` [m_blocks, k_blocks, rows, depth] and `b` [k_blocks, n_blocks, depth, columns], whose blocks are VNNI-packed.
+    The accumulator is fp32 or int32. Operands of fp32 are the FPU's fused multiply-adds, and all others DPAS.
+    """
+
+    pure = True
+    m_blocks: int
+    n_blocks: int
+    k_blocks: int
+    rows: int
+    columns: int
+    depth: int
+
+    @property
+    def dpas_count(self) -> int:
+        return self.m_blocks * self.n_blocks * self.k_blocks * -(-self.rows // DPAS_ROWS)
 
 
 @attrs.frozen
@@ -199,7 +222,9 @@ class Print(Operation):
     formats: tuple[tuple[tuple[int, ...], str], ...]
 
     def text(self, values: Sequence[Array]) -> str:
-        shown = (format_elements(each.reshape(shape), spec) for each, (shape, spec) in zip(values, self.formats, strict=True))
+        shown = (
+            format_elements(each.reshape(shape), spec) for each, (shape, spec) in zip(values, self.formats, strict=True)
+        )
         return "".join(text + value for text, value in zip(self.texts, (*shown, ""), strict=True))
 
 

@@ -32,7 +32,9 @@ def _region(region: Region, value: Value) -> str:
         return ""
     offsets, size = region.offsets, value.dtype.itemsize
     if region.unit != size or (offsets % size).any():
-        return f".bytes{_elements(offsets)}" if region.scattered else f".bytes[{offsets[0]}:{offsets[-1] + region.unit}]"
+        return (
+            f".bytes{_elements(offsets)}" if region.scattered else f".bytes[{offsets[0]}:{offsets[-1] + region.unit}]"
+        )
     indices = offsets // size
     if region.scattered:
         return f"[{_elements(indices)}]"
@@ -112,6 +114,9 @@ class _Printer:
             return f"report {op.rule} if {names[0]}"
         if isinstance(op, ops.Arithmetic):
             return f"{op.name} {', '.join(names)}"
+        if isinstance(op, ops.Mma):
+            shape = f"{op.m_blocks * op.rows}x{op.n_blocks * op.columns}x{op.k_blocks * op.depth}"
+            return f"mma {shape} {names[0]}, a={names[1]}, b={names[2]}"
         title = re.sub(r"(?<=.)(?=[A-Z])", "_", type(op).__name__).lower()
         details = [str(field) for field in attrs.astuple(op, recurse=False) if isinstance(field, str)]
         return " ".join([title, *details, ", ".join(names)]).rstrip()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from xesim.hardware.block2d import Block2d
+from xesim.hardware.block2d import SMALLEST_LOAD_BYTES, Block2d
 from xesim.hardware.cache_hints import Action, CacheHints
 from xesim.hardware.choices import AtomicOp
 from xesim.hardware.dtypes import ALL, DType, DTypeLike, as_dtype, bool_, fp32, int64, tf32
@@ -22,7 +22,6 @@ from xesim.lang.pointer import Pointer, as_pointer
 from xesim.lang.tdesc import TDesc
 from xesim.lang.vector import Vector
 
-_SMALLEST_LOAD_BYTES = 32
 _MAX_BLOCK_UNITS = 64
 
 
@@ -77,7 +76,7 @@ def load_2d(
     dtype = pointer.dtype if dtype is None else as_dtype(dtype)
     block = _block(tdesc, dtype, transpose, vnni)
     size = checked_shape(block.register_elems if size is None else size, "a 2D load", MAX_VECTOR_ELEMS)[0]
-    reg_bytes = max(size * dtype.itemsize, _SMALLEST_LOAD_BYTES)
+    reg_bytes = max(size * dtype.itemsize, SMALLEST_LOAD_BYTES)
     op = ops.SendBlock2d(**_fields(pointer, "load", dtype.itemsize, l1, l2), block=block, reg_bytes=reg_bytes)
     image = emit(op, operands, dtype, min(size, block.register_elems))
     return _at_least(Vector(image, (image.size,)), size)
@@ -96,7 +95,9 @@ def prefetch_2d(tdesc: TDesc, dtype: DTypeLike = None, *, l1: str = "cached", l2
     """Asks for a block to be brought into the caches."""
     pointer, operands = _surface(tdesc)
     block = _block(tdesc, pointer.dtype if dtype is None else as_dtype(dtype))
-    perform(ops.SendBlock2d(**_fields(pointer, "prefetch", block.elem_bytes, l1, l2), block=block, reg_bytes=0), *operands)
+    perform(
+        ops.SendBlock2d(**_fields(pointer, "prefetch", block.elem_bytes, l1, l2), block=block, reg_bytes=0), *operands
+    )
 
 
 def _at_least(data: Vector, size: int) -> Vector:

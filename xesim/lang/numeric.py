@@ -323,7 +323,9 @@ def select(condition: Operand, if_true: Operand, if_false: Operand) -> Numeric:
     shape = _common_shape([flag, *items])
     dtype, weak = typing_rules.common([type_of(item) for item in items])
     flags = value_as(flag if isinstance(flag, Numeric) else bool(flag), bool_, shape)
-    return wrap(compute("select", [flags, *(value_as(item, dtype, shape) for item in items)], dtype, shape), shape, weak)
+    return wrap(
+        compute("select", [flags, *(value_as(item, dtype, shape) for item in items)], dtype, shape), shape, weak
+    )
 
 
 def integer(given: Any, what: str, dtype: DType = int32) -> Scalar:

@@ -50,7 +50,9 @@ class Geometry(Composite):
     @classmethod
     def of(cls, array: Array) -> Geometry:
         dtype = cls.index_type(array)
-        shape, strides = (tuple(integer(n, "size", dtype) for n in each) for each in (array.shape, element_strides(array)))
+        shape, strides = (
+            tuple(integer(n, "size", dtype) for n in each) for each in (array.shape, element_strides(array))
+        )
         return cls(shape, strides, cls.find_unit_axis(array))
 
 

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from xesim.hardware.block2d import BLOCK_LIMITS, Descriptor
+from xesim.hardware.drawing import Drawable
 from xesim.hardware.errors import ConfigError, TraceError
 from xesim.lang.context import current
 from xesim.lang.markers import Composite
@@ -27,7 +28,7 @@ def _base(given: Any) -> Pointer | int:
 
 
 @attrs.frozen(eq=False)
-class TDesc(Composite):
+class TDesc(Composite, Drawable):
     """A surface, and a block on it: what the 16 dwords of a 2D message's descriptor hold.
 
     `base` is a pointer, or a plain address for a descriptor that is only to be looked at. Sizes are the true

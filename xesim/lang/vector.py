@@ -21,7 +21,7 @@ from xesim.lang.numeric import Int, Numeric, Operand, Scalar, Shape
 _NOWHERE = -(1 << 30)
 """A shift that takes any region outside its vector."""
 
-_REDUCTIONS = {"sum": "add", "prod": "mul", "min": "min", "max": "max", "any": "or", "all": "and"}
+REDUCTIONS = {"sum": "add", "prod": "mul", "min": "min", "max": "max", "any": "or", "all": "and"}
 
 
 def _in_place(name: str) -> Callable[[Vector, Operand], Vector]:
@@ -204,7 +204,7 @@ class Vector(Numeric):
 
     def reduce(self, op: str, axis: int | None = None) -> Any:
         """See `xesim.reduce`."""
-        name = _REDUCTIONS[ReduceOp(op)]
+        name = REDUCTIONS[ReduceOp(op)]
         if name in ("or", "and"):
             dtype = bool_
         else:

@@ -22,7 +22,7 @@ from xesim.lang.markers import Composite, Guarded, Static
 from xesim.lang.numeric import Scalar
 from xesim.lang.pointer import Geometry, Pointer
 from xesim.lang.tracing.objects import clone, fields_of, rebuilt
-from xesim.runtime import annotations
+from xesim.runtime import hints
 
 
 class Supplier(Protocol):
@@ -67,9 +67,9 @@ class Arguments:
         return lambda supplier: supplier.scalar(name)
 
     def _split(self, name: str, value: Any, annotation: Any) -> Maker:
-        if value is None or annotations.is_const(annotation) or isinstance(value, enum.Enum | Static | DType | Guarded):
+        if value is None or hints.is_const(annotation) or isinstance(value, enum.Enum | Static | DType | Guarded):
             return self._known(name, value)
-        dtype = annotations.scalar_type(annotation)
+        dtype = hints.scalar_type(annotation)
         if dtype is not None or isinstance(value, numbers.Number | np.generic | Scalar):
             return self._number(name, value, dtype, annotation)
         if annotation is Pointer or isinstance(value, Pointer) or is_array(value):
@@ -96,9 +96,13 @@ class Arguments:
         if dtype is None and isinstance(value, bool | np.bool_ | str):
             return self._known(name, value.item() if isinstance(value, np.generic) else value)
         try:
-            own = as_dtype(value.dtype if isinstance(value, np.generic) else {int: int32, float: fp32, bool: bool_}[type(value)])
+            own = as_dtype(
+                value.dtype if isinstance(value, np.generic) else {int: int32, float: fp32, bool: bool_}[type(value)]
+            )
         except (KeyError, TypeError):
-            raise TypeError(f"argument {name} must be {f'of type {dtype}' if dtype else 'an int or a float'}, not {type(value).__name__}") from None
+            raise TypeError(
+                f"argument {name} must be {f'of type {dtype}' if dtype else 'an int or a float'}, not {type(value).__name__}"
+            ) from None
         if dtype is not None and own.is_float and not dtype.is_float:
             raise TypeError(f"argument {name} is annotated as an integer, and was given {value!r}")
         return self.add_scalar(name, value, dtype or own)
@@ -138,10 +142,10 @@ class Arguments:
             if isinstance(value, Composite) and key in value.STATIC:
                 makers[key] = self._known(f"{name}.{key}", part)
             elif isinstance(key, int) and not hasattr(value, "_fields"):
-                makers[key] = self._split(f"{name}[{key}]", part, annotations.item_annotation(annotation, key))
+                makers[key] = self._split(f"{name}[{key}]", part, hints.item_annotation(annotation, key))
             else:
                 field = value._fields[key] if isinstance(key, int) else str(key)
-                makers[key] = self._split(f"{name}.{field}", part, annotations.field_annotation(kind, field))
+                makers[key] = self._split(f"{name}.{field}", part, hints.field_annotation(kind, field))
         self.form.append((name, len(makers)))
         return lambda supplier: rebuilt(value, {key: make(supplier) for key, make in makers.items()})
 
@@ -154,7 +158,7 @@ def _signature(kernel: Kernel[Any]) -> inspect.Signature:
         function = kernel.__wrapped__
         signature = inspect.signature(function, follow_wrapped=False)
         parameters = [
-            each.replace(annotation=annotations.resolve(each.annotation, function.__globals__))
+            each.replace(annotation=hints.resolve(each.annotation, function.__globals__))
             for each in signature.parameters.values()
         ]
         _signatures[kernel] = signature.replace(parameters=parameters)
@@ -168,7 +172,9 @@ def _bind(kernel: Kernel[Any], given: Sequence[Any]) -> list[tuple[str, Any, Any
         bound = signature.bind(None, *given)
     except TypeError as error:
         names = ", ".join(signature.parameters)
-        raise TypeError(f"kernel {kernel.__name__}({names}) gets an NdItem and then launch's arguments: {error}") from None
+        raise TypeError(
+            f"kernel {kernel.__name__}({names}) gets an NdItem and then launch's arguments: {error}"
+        ) from None
     bound.apply_defaults()
     found = []
     for name, value in bound.arguments.items():

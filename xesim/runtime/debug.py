@@ -150,7 +150,9 @@ class _Thread(SteppingContext):
     def local_memory(self, site: Hashable, name: str, shape: tuple[int, ...], dtype: DType) -> Buffer:
         buffer = self._launch.slm.allocate(site, name, shape, dtype)
         if self._launch.slm.nbytes > self.arch.slm_bytes:
-            raise ValueError(f"slm-size: the kernel declares more than the {self.arch.slm_bytes:,} bytes of SLM on {self.arch}")
+            raise ValueError(
+                f"slm-size: the kernel declares more than the {self.arch.slm_bytes:,} bytes of SLM on {self.arch}"
+            )
         self._stepper.bind(bind_slm(buffer))
         return buffer
 
@@ -197,13 +199,20 @@ class _Thread(SteppingContext):
         item = NdItem(*ids, *(tuple(make(launch) for make in each) for each in launch.ranges))
         try:
             if call_kernel(launch.kernel, item, *launch.arguments.make(launch)) is not None:
-                raise TraceError(f"kernel {launch.kernel.__name__} returns a value; store its results through a pointer")
+                raise TraceError(
+                    f"kernel {launch.kernel.__name__} returns a value; store its results through a pointer"
+                )
         except AssertionError as error:
             text = assertion_text(str(error)).replace("{", "{{").replace("}", "}}")
             failed = integer_constant(1, bool_)
-            self.append(Instruction(ops.Report("assertion-failed", text), (failed,), None, Origin((_last_frame(error),))))
+            self.append(
+                Instruction(ops.Report("assertion-failed", text), (failed,), None, Origin((_last_frame(error),)))
+            )
 
 
 def _last_frame(error: BaseException) -> Frame:
-    frames = [Frame(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in traceback.walk_tb(user_traceback(error.__traceback__))]
+    frames = [
+        Frame(frame.f_code.co_filename, line, frame.f_code.co_name)
+        for frame, line in traceback.walk_tb(user_traceback(error.__traceback__))
+    ]
     return frames[-1] if frames else Frame("", 0, "")

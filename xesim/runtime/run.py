@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from xesim.analysis.messages import Messages
 from xesim.analysis.probes import Probe, probes_in
 from xesim.engine.log import Log
+from xesim.hardware.drawing import Drawable
 from xesim.hardware.findings import Finding
 from xesim.ir.program import Program
 
 _FINDINGS_SHOWN = 10
 
 
-class Run:
+class Run(Drawable):
     """One launch of a kernel. Its results are in the arrays that it was given."""
 
     def __init__(
@@ -44,7 +45,7 @@ def format_findings(findings: Sequence[Finding]) -> str:
     return "\n".join(shown + [f"... and {len(findings) - len(shown)} more"] * (len(findings) > len(shown)))
 
 
-class KernelError(RuntimeError):
+class KernelError(RuntimeError, Drawable):
     """A kernel broke a rule. `findings` has all that was found, and `run` is None in immediate mode."""
 
     def __init__(self, findings: list[Finding], run: Run | None = None) -> None:

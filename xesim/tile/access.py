@@ -7,6 +7,7 @@ from typing import Literal
 
 import attrs
 
+from xesim.hardware.drawing import Drawable
 from xesim.hardware.dtypes import fp32, tf32
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.findings import Finding
@@ -23,7 +24,7 @@ Action = Literal["load", "store", "prefetch"]
 
 
 @attrs.frozen(eq=False, repr=False)
-class Access(Static):
+class Access(Static, Drawable):
     """One tile load, store or prefetch. Its lists are filled in immediate mode and under `debug=True`."""
 
     action: Action
@@ -45,7 +46,9 @@ def _perform(action: Action, plan: Plan, send: Callable[[], None]) -> Access:
 
 def _plan_for(action: Action, tile: Tile, payload: MemPayload) -> Plan:
     if not (isinstance(tile, Tile) and isinstance(payload, MemPayload)):
-        raise TypeError(f"tile_{action} takes a Tile and a MemPayload, not a {type(tile).__name__} and a {type(payload).__name__}")
+        raise TypeError(
+            f"tile_{action} takes a Tile and a MemPayload, not a {type(tile).__name__} and a {type(payload).__name__}"
+        )
     plan = payload._plan
     if tile.dtype is not plan.dtype and {tile.dtype, plan.dtype} != {tf32, fp32}:
         raise ConfigError(f"the tile holds {tile.dtype} and the memory {plan.dtype}; convert in a tile of {plan.dtype}")

@@ -6,6 +6,7 @@ import math
 import operator
 
 from xesim.hardware.choices import MemLayout
+from xesim.hardware.drawing import Drawable
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.layouts import is_power_of_two
 from xesim.lang.markers import Static
@@ -16,7 +17,7 @@ from xesim.tile.desc import TileDesc
 _SHORTEST_PIECE = 16
 
 
-class CooperativeLoadHelper(Static):
+class CooperativeLoadHelper(Static, Drawable):
     """Cuts a tile into `num_cooperative_wg` pieces: across memory's rows first, and then along them.
 
     A piece is never shorter than 16 along the contiguous axis. If that leaves some with nothing to load,
@@ -45,7 +46,9 @@ class CooperativeLoadHelper(Static):
         try:
             self.co_tile_desc = TileDesc(self.tile_size_x, self.tile_size_y, self.block_size_x, self.block_size_y)
         except ConfigError as error:
-            raise ConfigError(f"choose another count than {count} for {tile_desc}, whose piece would be {error}") from None
+            raise ConfigError(
+                f"choose another count than {count} for {tile_desc}, whose piece would be {error}"
+            ) from None
 
     def get_offset_x(self, coop_id: Int) -> Int:
         """The column of the source tile at which this piece starts."""

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from xesim.hardware.choices import RegLayout
+from xesim.hardware.drawing import Drawable
 from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.layouts import block_index, is_power_of_two, vnni_rows
@@ -33,7 +34,7 @@ class Block(NamedTuple):
 
 
 @attrs.frozen(cache_hash=True)
-class TileDesc(Static):
+class TileDesc(Static, Drawable):
     """A tile of `tile_size_x` columns and `tile_size_y` rows, held in registers block by block.
 
     Blocks follow each other left to right, then top to bottom. If the block's height does not divide the tile's,

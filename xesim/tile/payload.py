@@ -6,6 +6,7 @@ import copy
 from typing import Any, Self
 
 from xesim.hardware.choices import MemLayout, MemSpace, MsgType, RegLayout, UpdateDir
+from xesim.hardware.drawing import Drawable
 from xesim.hardware.errors import ConfigError
 from xesim.lang.markers import Guarded, Identity
 from xesim.lang.numeric import Int
@@ -19,7 +20,13 @@ from xesim.tile.plans.slm_scatter import SlmScatterPlan, SlmTransposingScatterPl
 from xesim.tile.plans.unaligned_2d import Unaligned2dPlan
 
 _COLUMN_MAJOR_PLANS: tuple[type[Plan], ...] = (Block2dPlan, Unaligned2dPlan)
-_PLANS: tuple[type[Plan], ...] = (*_COLUMN_MAJOR_PLANS, GlobalBlock1dPlan, AtomicAddPlan, SlmScatterPlan, SlmBlock1dPlan)
+_PLANS: tuple[type[Plan], ...] = (
+    *_COLUMN_MAJOR_PLANS,
+    GlobalBlock1dPlan,
+    AtomicAddPlan,
+    SlmScatterPlan,
+    SlmBlock1dPlan,
+)
 
 
 def msg_type_v(tile_desc: TileDesc, space: str, layout: str = "row_major") -> MsgType:
@@ -35,7 +42,7 @@ def check_descriptors(mem_desc: MemDesc, tile_desc: TileDesc) -> None:
         raise TypeError(f"a payload takes a MemDesc and a TileDesc, not {given}")
 
 
-class Payload(Guarded):
+class Payload(Guarded, Drawable):
     """A plan, which is fixed, and a position, which moves."""
 
     def __init__(self, plan: Plan, position: Position) -> None:
@@ -72,7 +79,9 @@ class Payload(Guarded):
 
     def __getattr__(self, name: str) -> Any:
         """XeTLA's constants, such as `scale_factor` and `num_channel`, are the plan's."""
-        if name.startswith("_") or callable(constant := getattr(self._plan, name, self._where)) and not hasattr(constant, "itemsize"):
+        if name.startswith("_") or (
+            callable(constant := getattr(self._plan, name, self._where)) and not hasattr(constant, "itemsize")
+        ):
             raise AttributeError(f"this payload has no constant {name!r}")
         return constant
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from xesim.hardware.drawing import Drawable
 from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype
 from xesim.lang.arrays import asarray
 from xesim.lang.constructors import empty, full
@@ -16,7 +17,7 @@ from xesim.lang.vector import Vector
 from xesim.tile.desc import TileDesc
 
 
-class Tile(Composite):
+class Tile(Composite, Drawable):
     """A matrix in one thread's registers. It starts undefined, unless `fill` gives every element a value.
 
     As in XeTLA, a tile also has its descriptor's fields, such as `tile_size_x`.
@@ -36,7 +37,9 @@ class Tile(Composite):
         """A tile that holds this matrix."""
         array = asarray(np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix, "the matrix")
         if np.atleast_2d(array).shape != (desc.tile_size_y, desc.tile_size_x):
-            raise ValueError(f"{desc} has {desc.tile_size_y} rows of {desc.tile_size_x}, and the matrix is {array.shape}")
+            raise ValueError(
+                f"{desc} has {desc.tile_size_y} rows of {desc.tile_size_x}, and the matrix is {array.shape}"
+            )
         tile = cls(array.dtype, desc)
         tile.matrix = array
         return tile

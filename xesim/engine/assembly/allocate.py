@@ -127,7 +127,7 @@ class Allocation:
             owner, start = self._home(operand)
             if owner is variable and start < region.start + region.nbytes and region.start < start + operand.nbytes:
                 identical = (start, operand.nbytes, operand.size) == (region.start, region.nbytes, producer.result.size)
-                if not (identical and isinstance(producer.op, ops.Arithmetic)):
+                if not (identical and isinstance(producer.op, ops.Arithmetic | ops.Mma)):
                     return False
         return True
 

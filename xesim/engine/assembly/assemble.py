@@ -16,6 +16,7 @@ from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
 from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import TraceError
+from xesim.ir.operations import Mma
 from xesim.ir.program import Instruction, Label, Origin, Program
 from xesim.ir.simplify import drop_unused, rewrite
 from xesim.ir.values import Value
@@ -102,6 +103,7 @@ def _encode(flat: Flat, allocation: Allocation, encoder: Encoder) -> list[tuple[
             if item not in allocation.idle:
                 encoder.instruction(item)
                 fuel += sum(value.nbytes for value in (*item.operands, item.result) if value) // 64
+                fuel += 16 * item.op.dpas_count if isinstance(item.op, Mma) else 0
         elif isinstance(item, JumpUnless):
             jumps[at] = item.label
             encoder.step(steps.Jump, steps.JUMP_UNLESS, condition=allocation.offset(item.condition))

@@ -8,10 +8,11 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from xesim.engine.assembly.expand import Trace, Yield, shift_of
+from xesim.engine.assembly.expand import Trace, Widen, Yield, shift_of
 from xesim.engine.bodies import jit
 from xesim.engine.bodies.arithmetic import Atomic, Elementwise, Reduction
 from xesim.engine.bodies.body import LANES, Body
+from xesim.engine.bodies.matrix import Multiplication, Widening
 from xesim.engine.bodies.permutation import Permutation
 from xesim.engine.vm import steps
 from xesim.engine.vm.primitives import WORD
@@ -83,6 +84,11 @@ class Encoder:
         match op:
             case ops.Arithmetic() | ops.Reduce() if result:
                 self._compute(_body_of(op, operands, result), target, places, result.size)
+            case ops.Mma() if result:
+                self._compute(Multiplication(op, result.dtype), target, places, 1)
+            case Widen() if result:
+                body = Widening(operands[0].dtype, result.dtype, op.columns, op.packed)
+                self._compute(body, target, places, result.size)
             case ops.Undefined() if result:
                 self.step(steps.Move, steps.FILL, target=target, nbytes=result.nbytes)
             case ops.Extract():
@@ -174,7 +180,7 @@ class Encoder:
 
 def _body_of(op: ops.Arithmetic | ops.Reduce, operands: tuple[Value, ...], result: Value) -> Body:
     if isinstance(op, ops.Reduce):
-        return Reduction(op.name, result.dtype)
+        return Reduction(op.name, result.dtype, operands[0].size // result.size)
     widths = (LANES,) * (result.size >= LANES) + (1,) * (result.size % LANES > 0)
     dtypes, varying = tuple(each.dtype for each in operands), tuple(each.size > 1 for each in operands)
     return Elementwise(op.name, dtypes, result.dtype, varying, widths)

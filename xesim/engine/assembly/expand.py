@@ -9,6 +9,7 @@ import numpy as np
 
 from xesim.hardware.block2d import Block2d
 from xesim.hardware.dtypes import UNSIGNED, uint8
+from xesim.hardware.layouts import vnni_rows
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.ir.values import Region, Value
@@ -24,6 +25,15 @@ class Trace(ops.Operation):
     """(*operands of a message, [its result]): puts them in the log."""
 
     message: ops.Send
+
+
+@attrs.frozen
+class Widen(ops.Operation):
+    """(operand of an Mma): the same in the accumulator's type, with rows of `columns` unpacked from VNNI."""
+
+    pure = True
+    columns: int
+    packed: int
 
 
 @attrs.frozen
@@ -46,6 +56,8 @@ def expand(instruction: Instruction, options: Options) -> list[Instruction]:
         return steps
     if isinstance(op, ops.Extract | ops.Insert) and op.region.scattered and shift_of(instruction):
         return _through_window(instruction, op.region)
+    if isinstance(op, ops.Mma):
+        return _widened(instruction, op)
     if isinstance(op, ops.Report) and not options.checked:
         return []
     return [instruction]
@@ -54,6 +66,19 @@ def expand(instruction: Instruction, options: Options) -> list[Instruction]:
 def shift_of(instruction: Instruction) -> tuple[Value, ...]:
     """The run-time shift of an extract or insert, if it has one."""
     return instruction.operands[2 if isinstance(instruction.op, ops.Insert) else 1 :]
+
+
+def _widened(instruction: Instruction, op: ops.Mma) -> list[Instruction]:
+    """Each operand is widened once, however many blocks it meets."""
+    accumulator, a, b = instruction.operands
+    if a.dtype is accumulator.dtype:
+        return [instruction]
+    wide_a, wide_b = (Value(accumulator.dtype, each.size) for each in (a, b))
+    return [
+        Instruction(Widen(op.depth, 1), (a,), wide_a, instruction.origin),
+        Instruction(Widen(op.columns, vnni_rows(b.dtype.itemsize)), (b,), wide_b, instruction.origin),
+        Instruction(op, (accumulator, wide_a, wide_b), instruction.result, instruction.origin),
+    ]
 
 
 def _through_window(instruction: Instruction, region: Region) -> list[Instruction]:

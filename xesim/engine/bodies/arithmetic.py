@@ -34,7 +34,9 @@ class Elementwise(Body):
             ]
             with code.loop(start, stop, lanes) as index:
                 values = [
-                    code.load(code.element(address, index, dtype.itemsize), stored_type(dtype), lanes) if varies else one
+                    code.load(code.element(address, index, dtype.itemsize), stored_type(dtype), lanes)
+                    if varies
+                    else one
                     for (address, dtype, varies), one in zip(operands, shared, strict=True)
                 ]
                 value = OPS[self.name].emit(code.ir, code.dialect, values, self.dtypes, self.result)
@@ -44,28 +46,28 @@ class Elementwise(Body):
 
 @attrs.frozen(cache_hash=True)
 class Reduction(Body):
-    """Folds `count` runs. `b` is the address of the run's length, as int64."""
+    """Folds `count` runs of `length` elements."""
 
     name: str
     dtype: DType
+    length: int
 
     def build(self, code: Code, result: Llvm, a: Llvm, b: Llvm, c: Llvm, count: Llvm) -> None:
         element, size = stored_type(self.dtype), self.dtype.itemsize
-        length = code.load(b, I64)
-        whole = code.ir.and_(length, I64(-LANES))
+        whole = self.length & -LANES
 
         def combine(left: Llvm, right: Llvm) -> Llvm:
             return OPS[self.name].emit(code.ir, code.dialect, (left, right), (self.dtype,) * 2, self.dtype)
 
         with code.loop(I64(0), count, 1) as run:
-            source = code.element(a, code.ir.mul(run, length), size)
-            total, rest = [self._identity(code)], [self._identity(code)]
-            with code.loop(I64(0), whole, LANES, total) as index:
+            source = code.element(a, run, self.length * size)
+            total, rest = [self._identity(code)], self._identity(code)
+            with code.loop(I64(0), I64(whole), LANES, total) as index:
                 total[0] = combine(total[0], code.load(code.element(source, index, size), element, LANES))
-            with code.loop(whole, length, 1, rest) as index:
+            for index in range(whole, self.length):
                 item = code.load(code.element(source, index, size), element)
-                rest[0] = code.ir.insert_element(rest[0], item, code.ir.sub(index, whole))
-            lanes = combine(total[0], rest[0])
+                rest = code.ir.insert_element(rest, item, I32(index - whole))
+            lanes = combine(total[0], rest) if whole < self.length else total[0]
             for half in (8, 4, 2, 1):
                 lanes = combine(lanes, code.shuffle(lanes, [lane ^ half for lane in range(LANES)]))
             code.store(code.element(result, run, size), code.ir.extract_element(lanes, I32(0)))

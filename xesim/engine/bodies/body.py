@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from llvmlite import ir
 
-from xesim.ir.emitter import I32, I64, Dialect, Llvm
+from xesim.engine.bodies.dialect import CpuDialect
+from xesim.ir.emitter import I32, I64, Llvm
 
 LANES = 16
 """Loops use explicit vectors of this width. They assume that operands are identical or disjoint."""
@@ -24,7 +25,7 @@ class Body(abc.ABC):
 class Code:
     """A function that is being written."""
 
-    def __init__(self, builder: Llvm, dialect: Dialect) -> None:
+    def __init__(self, builder: Llvm, dialect: CpuDialect) -> None:
         self.ir = builder
         self.dialect = dialect
 

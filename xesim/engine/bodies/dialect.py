@@ -15,7 +15,8 @@ def _declare(builder: Llvm, name: str, operand: Llvm, arity: int) -> Llvm:
 
 
 class CpuDialect:
-    def __init__(self, *, native_half: bool) -> None:
+    def __init__(self, *, native_half: bool, register_file_bytes: int) -> None:
+        self.register_file_bytes = register_file_bytes
         # Without hardware for it, LLVM's `half` calls a helper that is missing, and the process dies.
         self._native_half = native_half
 

@@ -36,7 +36,8 @@ def _target() -> tuple[Llvm, CpuDialect]:
         cpu=config.CPU_NAME or llvm.get_host_cpu_name(), features=features, opt=2, jit=True
     )
     native_half = "+f16c" in features or triple.startswith(("aarch64", "arm64"))
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine), CpuDialect(native_half=native_half)
+    dialect = CpuDialect(native_half=native_half, register_file_bytes=2048 if "+avx512f" in features else 512)
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine), dialect
 
 
 def _compile(bodies: set[Body]) -> None:

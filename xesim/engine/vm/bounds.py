@@ -67,9 +67,7 @@ def move_what_fits(
 
 
 @inlined
-def move(
-    machine: Machine, memory: Memory, host: int, offset: int, registers: int, nbytes: int, storing: bool
-) -> None:
+def move(machine: Machine, memory: Memory, host: int, offset: int, registers: int, nbytes: int, storing: bool) -> None:
     if owns(memory, offset, nbytes):
         transfer(registers, host + offset, nbytes, storing)
     else:

@@ -9,7 +9,7 @@ from xesim.hardware.rules.rule import Rule
 
 __all__ = ["RULES", "Rule", "get_rule"]
 
-RULES = {rule.id: rule for section in (execution, xetla) for rule in section.RULES}
+RULES: dict[str, Rule] = {rule.id: rule for section in (execution, xetla) for rule in section.RULES}
 
 
 def get_rule(rule_id: str) -> Rule:

@@ -69,5 +69,7 @@ def _describe(item: Any, fields: dict[Hashable, Any] | None) -> Hashable:
     if isinstance(item, types.MethodType):
         return types.MethodType
     if isinstance(item, types.ModuleType) and not is_library(item.__name__):
-        return _Same(item), tuple(_Same(part) for name, part in vars(item).items() if isinstance(part, types.FunctionType))
+        return _Same(item), tuple(
+            _Same(part) for name, part in vars(item).items() if isinstance(part, types.FunctionType)
+        )
     return _Same(item), hidden_state(item)

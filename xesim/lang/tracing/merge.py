@@ -152,7 +152,9 @@ class Merge:
             self.copies[identity.serial] = [each.serial for each in sources]
             return identity
         if isinstance(first, Composite):
-            own = first._merged(sources, lambda name: self.value([getattr(each, name) for each in sources], (*path, name)))
+            own = first._merged(
+                sources, lambda name: self.value([getattr(each, name) for each in sources], (*path, name))
+            )
             if own is not None:
                 return own
         versions = [

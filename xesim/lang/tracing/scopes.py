@@ -46,7 +46,9 @@ class Scope:
     @classmethod
     def of(cls, function: ast.FunctionDef) -> Scope:
         args, nodes = function.args, list(own_nodes(function.body))
-        parameters = [arg.arg for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg) if arg]
+        parameters = [
+            arg.arg for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg) if arg
+        ]
         nonlocals, globals_ = (
             sorted({name for node in nodes if isinstance(node, kind) for name in node.names})
             for kind in (ast.Nonlocal, ast.Global)

@@ -7,7 +7,7 @@ from typing import Any
 
 from xesim.hardware.errors import TraceError
 from xesim.ir.operations import Insert
-from xesim.ir.program import Body, If, Ids, Instruction, Program, walk
+from xesim.ir.program import Body, Ids, If, Instruction, Program, walk
 from xesim.ir.simplify import simplify
 from xesim.ir.values import Buffer, Value
 from xesim.lang.frames import call_kernel

@@ -167,11 +167,15 @@ class Tracer(Context):
     def install(self, merge: Merge, aliasing: Aliasing, watches: Sequence[Watch], result: object = None) -> None:
         """Makes a merge the present state."""
         self.restore(Snapshot(merge.objects, {}, aliasing, tuple({id(each): each for each in watches}.values())))
-        self.unbound |= {name: f"after the run-time control flow at {here()} it {why}" for name, why in merge.unbound.items()}
+        self.unbound |= {
+            name: f"after the run-time control flow at {here()} it {why}" for name, why in merge.unbound.items()
+        }
         if merge.copied_objects:
             roots = [result, *(each for frame in user_frames() for each in frame.f_locals.values())]
             held = Snapshot.of(roots, self._links).objects
-            uses = [id(each) for _, sources in merge.copied_objects for each in {id(one): one for one in sources}.values()]
+            uses = [
+                id(each) for _, sources in merge.copied_objects for each in {id(one): one for one in sources}.values()
+            ]
             for copy, sources in merge.copied_objects:
                 if shared := [each for each in sources if id(each) in held or uses.count(id(each)) > 1]:
                     self._watches += tuple(Watch(Held(each, fields_of(each) or {}), here()) for each in (copy, *shared))

@@ -9,7 +9,6 @@ Each arm and loop body becomes a region: a nested function that shares all of th
 """
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -42,10 +41,14 @@ def transform(function: types.FunctionType, source: Source, flow: object) -> Any
     module = ast.fix_missing_locations(ast.Module([outer], []))
     compiled = compile(module, code.co_filename, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
     for name in ("outer", body[0].name, code.co_name):  # type: ignore[attr-defined]
-        compiled = [each for each in compiled.co_consts if isinstance(each, types.CodeType) and each.co_name == name][-1]
+        compiled = [each for each in compiled.co_consts if isinstance(each, types.CodeType) and each.co_name == name][
+            -1
+        ]
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True)) | {FLOW: types.CellType(flow)}
     closure = tuple(cells.get(name) or types.CellType() for name in compiled.co_freevars)
-    result = types.FunctionType(_named(compiled, code.co_name), function.__globals__, None, function.__defaults__, closure)
+    result = types.FunctionType(
+        _named(compiled, code.co_name), function.__globals__, None, function.__defaults__, closure
+    )
     result.__kwdefaults__, result.__qualname__ = function.__kwdefaults__, function.__qualname__
     return result
 
@@ -153,7 +156,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_If(self, node: ast.If) -> list[ast.stmt]:
         (first, then), (second, otherwise) = self._region(node.body, node), self._region(node.orelse, node)
-        return [*first, *second, _at(ast.Expr(_flow("branch", node.test, self._test(node.test), then, otherwise)), node)]
+        return [
+            *first,
+            *second,
+            _at(ast.Expr(_flow("branch", node.test, self._test(node.test), then, otherwise)), node),
+        ]
 
     def visit_For(self, node: ast.For) -> list[ast.stmt]:
         (first, body), (second, otherwise) = self._region(node.body, node, node.target), self._region(node.orelse, node)

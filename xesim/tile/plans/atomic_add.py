@@ -28,8 +28,9 @@ class AtomicAddPlan(LanePlan):
         return start_unsigned(self, super().start(mem))
 
     def store(self, tile: Tile, at: Position, request: Request) -> None:
-        report_negative_start(at)
-        self.warn_of_ignored_layout(tile)
+        report_negative_start(at, not request.oob_check or self.meant(at).touches(*self.memory_shape))
+        self.warn_of_ignored_layouts(tile, at, clipped=request.oob_check)
+        self.report_overruns()
         for strip in self.strips(tile):
             atomic(
                 "fadd" if self.dtype.is_float else "iadd",

@@ -8,7 +8,7 @@ import attrs
 
 from xesim.hardware.choices import MemSpace, MsgType, RegLayout
 from xesim.lang.messages import load_block, store_block
-from xesim.lang.numeric import report
+from xesim.lang.numeric import Scalar, report
 from xesim.lang.pointer import Pointer
 from xesim.lang.vector import Vector
 from xesim.tile.mem_desc import MemDesc
@@ -33,9 +33,9 @@ def start_unsigned(plan: Plan, at: Position) -> Position:
     return attrs.evolve(at, offset=offset, error=offset - at.offset)
 
 
-def report_negative_start(at: Position) -> None:
+def report_negative_start(at: Position, is_sent: Scalar | bool = True) -> None:
     message = "the payload began at a negative coordinate, which XeTLA reads as unsigned, so it is {:,} bytes off"
-    report("negative-start-wraps", at.error > 0, message, at.error)
+    report("negative-start-wraps", (at.error > 0) & is_sent, message, at.error)
 
 
 @attrs.frozen
@@ -44,7 +44,9 @@ class _RowPlan(Plan):
 
     def __attrs_post_init__(self) -> None:
         if self.alignment_in_bytes % 4:
-            self.refuse(f"block_1d moves dwords; make alignment a multiple of {4 // self.elem_bytes}, or use another message")
+            self.refuse(
+                f"block_1d moves dwords; make alignment a multiple of {4 // self.elem_bytes}, or use another message"
+            )
 
     @property
     def bytes_per_row(self) -> int:
@@ -78,7 +80,9 @@ class GlobalBlock1dPlan(_RowPlan):
     def _address(self, at: Position) -> Pointer:
         report_negative_start(at)
         excess = at.offset & self.unit_bytes - 1
-        message = f"the tile is at byte {{}} from its base, and XeTLA rounds that down to a multiple of {self.unit_bytes}"
+        message = (
+            f"the tile is at byte {{}} from its base, and XeTLA rounds that down to a multiple of {self.unit_bytes}"
+        )
         report("block-1d-address-rounded-down", excess != 0, message, at.offset)
         return at.base.add_bytes(at.offset & -self.unit_bytes)
 
@@ -115,7 +119,7 @@ class SlmBlock1dPlan(_RowPlan):
             return
         if desc.block_size_y == 1:
             self.refuse("XeTLA has no store for several rows in blocks of one; make block_size_y at least 2")
-        self.warn_of_ignored_layout(tile)
+        self.warn_of_ignored_layouts(tile, at, clipped=False)
         for block in desc.blocks:
             for row in range(block.height):
                 address = (start + block.left).add_bytes(at.pitch_bytes * (block.top + row))

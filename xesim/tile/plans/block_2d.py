@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
+import numpy as np
 
 from xesim.hardware import block2d
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.choices import MemSpace, MsgType, RegLayout
-from xesim.hardware.dtypes import int64
+from xesim.hardware.dtypes import int32, int64
 from xesim.hardware.layouts import is_power_of_two, next_power_of_two
 from xesim.lang.context import current
 from xesim.lang.functions import trunc_div
@@ -19,6 +20,7 @@ from xesim.lang.numeric import Int, integer, report
 from xesim.lang.tdesc import TDesc
 from xesim.tile.desc import Block
 from xesim.tile.mem_desc import MemDesc
+from xesim.tile.plans.departures import Window
 from xesim.tile.plans.plan import Plan, Position, Request
 from xesim.tile.shuffles import vnni_reverse
 from xesim.tile.tile import Tile
@@ -38,7 +40,9 @@ class Piece(NamedTuple):
 
 def descriptor(at: Position, elem_bytes: int, x: Int, y: Int, width: int, height: int, array_len: int = 1) -> TDesc:
     """The descriptor of a block at this distance from a position."""
-    return TDesc(at.base, at.width * elem_bytes, at.height, at.pitch_bytes, at.x + x, at.y + y, width, height, array_len)
+    return TDesc(
+        at.base, at.width * elem_bytes, at.height, at.pitch_bytes, at.x + x, at.y + y, width, height, array_len
+    )
 
 
 @attrs.frozen
@@ -69,6 +73,18 @@ class Block2dPlan(Plan):
         lost = (integer(x, "offset") - units * self.scale_factor).astype(int64) if self.scale_factor > 1 else 0
         return attrs.evolve(at, x=at.x + units, y=at.y + integer(y, "offset"), error=at.error + lost)
 
+    def meant(self, at: Position) -> Window:
+        return super().meant(at)._replace(x=at.x * self.scale_factor + at.error.astype(int32))
+
+    def stored_places(self, at: Position, *, clipped: bool) -> Any:
+        columns, rows = np.empty((2, self.tile_desc.tile_elems), np.int32)
+        for block, first, _, _ in self._pieces(self._store_array_len, self.tile_desc.block_size_y):
+            x, y = self._corner(block)
+            which, row, column = np.indices((self._store_array_len, block.height, block.width)).reshape(3, -1)
+            run = slice(block.start, block.start + row.size)
+            columns[run], rows[run] = x + which * block.width + column, y + first + row
+        return super().meant(at).places(columns, rows, at.pitch_bytes, self.elem_bytes, clipped=clipped)
+
     def _pieces(self, array_len: int, max_rows: int) -> Iterator[Piece]:
         for block in self.tile_desc.blocks[::array_len]:
             step = min(block.height, max_rows)
@@ -96,7 +112,9 @@ class Block2dPlan(Plan):
             else:
                 y, shape = y + row, (width // scale, rows)
             if min(shape) == 0 or rows * width % scale:
-                self.refuse(f"a piece of {rows} rows is not whole dwords; make block and tail heights multiples of {scale}")
+                self.refuse(
+                    f"a piece of {rows} rows is not whole dwords; make block and tail heights multiples of {scale}"
+                )
             # A transposed load pads what were the columns, and XeTLA allows for that only in row-major memory.
             padded = next_power_of_two(rows) if self.reg_transpose and self.trans else rows
             loaded = load_2d(
@@ -139,28 +157,36 @@ class Block2dPlan(Plan):
             self.refuse(f"narrow elements are transposed as dwords; make {names[0]} a multiple of {self.scale_factor}")
 
     def _report_load_defects(self, at: Position) -> None:
-        desc = self.tile_desc
+        desc, meant = self.tile_desc, self.meant(at)
+        actual = meant._replace(x=at.x * self.scale_factor)
         report(
             "transposed-load-x-truncated",
-            at.error != 0,
+            (at.error != 0) & (meant.touches(*self.memory_shape) | actual.touches(*self.memory_shape)),
             f"this load works in dwords of {self.scale_factor} elements, so it starts {{}} short of where it was sent",
             at.error,
         )
         padded = [rows for rows in (desc.block_size_y, desc.remained_size_y) if rows and not is_power_of_two(rows)]
         if padded and self.mem_transpose and self.reg_transpose:
+            image_bytes = next_power_of_two(max(padded)) * desc.block_size_x * self.elem_bytes
+            overflows = image_bytes > block2d.SMALLEST_LOAD_BYTES  # the operand, even if all of it is clipped
             report(
                 "col-major-load-row-padding",
-                True,
+                overflows or (desc.block_size_x > 1 and meant.touches(*self.memory_shape)),
                 f"the message pads each column of {padded[0]} to {next_power_of_two(padded[0])} elements, "
                 "and XeTLA reads them as packed, so they come out shifted",
             )
+
+    @property
+    def _store_array_len(self) -> int:
+        line = CACHE_LINE_BYTES // self.elem_bytes
+        return line // self.tile_desc.block_size_x if self.tile_desc.tile_size_x % line == 0 else 1
 
     def store(self, tile: Tile, at: Position, request: Request) -> None:
         desc, line = self.tile_desc, CACHE_LINE_BYTES // self.elem_bytes
         if line % desc.block_size_x:
             self.refuse(f"a block row must divide a cache line; make block_size_x a divisor of {line}")
-        self.warn_of_ignored_layout(tile)
-        array_len = line // desc.block_size_x if desc.tile_size_x % line == 0 else 1
+        self.warn_of_ignored_layouts(tile, at, clipped=True)
+        array_len = self._store_array_len
         for block, row, rows, is_leftover in self._pieces(array_len, block2d.MAX_STORE_HEIGHT):
             # Blocks side by side are joined row by row, to store whole cache lines.
             run = tile.reg.select(block.size * array_len, offset=block.start).reshape(array_len, block.height, -1)

@@ -40,13 +40,15 @@ class LanePlan(Plan):
     @property
     def num_channel_x(self) -> int:
         """Lanes to a row of a block."""
-        return self.tile_desc.block_size_x // self.scale_factor
+        return self.tile_desc.block_size_x * self.elem_bytes // self.unit_bytes
 
     @property
     def num_channel_y(self) -> int:
         if self.num_channel_x == 0:
             advice = "or declare a smaller alignment" if self.memory_space == "global" else "or the block smaller"
-            self.refuse(f"a block row is narrower than one lane; make block_size_x at least {self.scale_factor}, {advice}")
+            self.refuse(
+                f"a block row is narrower than one lane; make block_size_x at least {self.scale_factor}, {advice}"
+            )
         return self.num_channel // self.num_channel_x
 
     @property
@@ -71,18 +73,21 @@ class LanePlan(Plan):
                 f"a message's {self.num_channel} lanes are not whole rows of {self.num_channel_x}; "
                 f"make block_size_x a divisor of {self.num_channel * desc.block_size_x // self.num_channel_x}"
             )
-        for height, name in ((desc.block_size_y, "block"), (desc.remained_size_y, "tail")):
-            report(
-                "message-overruns-block",
-                height % rows != 0,
-                f"each message covers {rows} rows and the {name} has {height}, so the last runs {-height % rows} past it",
-                hint=f"Make the block's height and the tail's multiples of {rows}.",
-            )
         for block in blocks or desc.blocks:
             for row in range(0, block.height, rows):
                 start = row * block.width
                 registers = tile.reg.select(min(self.store_elems, block.size - start), offset=block.start + start)
                 yield Strip(block.top + row, block.left, registers)
+
+    def report_overruns(self) -> None:
+        desc, rows = self.tile_desc, self.rows_per_message
+        for height, name in ((desc.block_size_y, "block"), (desc.remained_size_y, "tail")):
+            report(
+                "message-overruns-block",
+                rows > 0 and height % rows != 0,
+                f"each message covers {rows} rows and the {name} has {height}, so the last runs {-height % (rows or 1)} past it",
+                hint=f"Make the block's height and the tail's multiples of {rows}.",
+            )
 
     def outgoing(self, strip: Strip) -> Vector:
         """A message's data. What lies past the block is undefined."""

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import abc
-from typing import ClassVar, NamedTuple, NoReturn
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import attrs
-import numpy as np
 
 from xesim.hardware.choices import MemLayout, MemSpace, MsgType, RegLayout
-from xesim.hardware.dtypes import UNSIGNED, DType, int64, uint32
+from xesim.hardware.dtypes import UNSIGNED, Array, DType, int64, uint32
 from xesim.hardware.errors import ConfigError
 from xesim.lang.markers import Composite, Static
 from xesim.lang.numeric import Int, Scalar, integer, report
 from xesim.lang.pointer import Pointer
-from xesim.tile.desc import TileDesc, packs_whole_groups, tile_index
+from xesim.tile.desc import TileDesc, tile_index
 from xesim.tile.mem_desc import MemDesc
+from xesim.tile.plans.departures import Window, coordinates, is_tiled_order, named_order
 from xesim.tile.tile import Tile
 
 
@@ -146,13 +146,34 @@ class Plan(Static, abc.ABC):
         where = f"{self.memory_layout} {self.memory_space} memory"
         raise ConfigError(f"{self.message_type} of {self.dtype} in {where} with {self.tile_desc}: {advice}")
 
-    def warn_of_ignored_layout(self, tile: Tile) -> None:
-        """Stores send registers as if they were tiled."""
-        desc = tile.desc
-        packed = 4 // self.elem_bytes if desc.reg_layout.startswith("vnni") and self.elem_bytes < 4 else 1
-        is_tiled = packs_whole_groups(desc, transposed=False, packed=packed) and np.array_equal(
-            desc.register_index(self.elem_bytes), tile_index(desc)
-        )
-        message = f"this {desc.reg_layout} tile is stored as if it were tiled, so it reaches memory still shuffled"
-        report("store-ignores-reg-layout", not is_tiled and not (self.mem_transpose and desc.reg_transpose), message)
-        report("store-ignores-col-major", self.mem_transpose, f"a {self.message_type} store does not transpose")
+    @property
+    def memory_shape(self) -> tuple[int, ...]:
+        """The tile's (columns, rows) in memory terms."""
+        return (self.tile_desc.tile_size_x, self.tile_desc.tile_size_y)[:: -1 if self.mem_transpose else 1]
+
+    def meant(self, at: Position) -> Window:
+        """Where the user meant the tile to be."""
+        return Window(at.x, at.y, at.width, at.height)
+
+    def plain_places(self, order: Array, at: Position, *, clipped: bool) -> Any:
+        """The byte offset that each register stands for, if the tile is in this order."""
+        columns, rows = coordinates(order)[:: -1 if self.mem_transpose else 1]
+        return self.meant(at).places(columns, rows, at.pitch_bytes, self.elem_bytes, clipped=clipped)
+
+    def stored_places(self, at: Position, *, clipped: bool) -> Any:
+        """The byte offset to which a store sends each register."""
+        return self.plain_places(tile_index(self.tile_desc), at, clipped=clipped)
+
+    def warn_of_ignored_layouts(self, tile: Tile, at: Position, *, clipped: bool) -> None:
+        """Stores send registers as if they were tiled, to memory as if it were row-major."""
+        is_shuffled = not is_tiled_order(tile.desc, self.elem_bytes)
+        if is_shuffled or self.trans or self.mem_transpose:
+            plain = self.plain_places(named_order(tile.desc, self.elem_bytes), at, clipped=clipped)
+            departs = (self.stored_places(at, clipped=clipped) != plain).any()
+            if self.mem_transpose:
+                report("store-ignores-col-major", departs, f"a {self.message_type} store does not transpose the tile")
+            if is_shuffled or not self.mem_transpose:
+                message = (
+                    f"this {tile.desc.reg_layout} tile is stored as if it were tiled, so it reaches memory shuffled"
+                )
+                report("store-ignores-reg-layout", departs, message)

@@ -48,25 +48,20 @@ class Prefetch2dPlan(PrefetchPlan):
     memory_space = MemSpace.global_
 
     @property
-    def _memory_shape(self) -> tuple[int, int]:
-        columns, rows = self.tile_desc.tile_size_x, self.tile_desc.tile_size_y
-        return (rows, columns) if self.mem_transpose else (columns, rows)
-
-    @property
     def block_size_w(self) -> int:
-        return min(self._memory_shape[0], block2d.MAX_ROW_BYTES // self.elem_bytes)
+        return min(self.memory_shape[0], block2d.MAX_ROW_BYTES // self.elem_bytes)
 
     @property
     def num_coop_sg_w(self) -> int:
-        return math.gcd(self.num_coop, -(-self._memory_shape[0] // self.block_size_w))
+        return math.gcd(self.num_coop, -(-self.memory_shape[0] // self.block_size_w))
 
     @property
     def tile_size_w(self) -> int:
-        return -(-self._memory_shape[0] // self.block_size_w) // self.num_coop_sg_w * self.block_size_w
+        return -(-self.memory_shape[0] // self.block_size_w) // self.num_coop_sg_w * self.block_size_w
 
     @property
     def tile_size_h(self) -> int:
-        return -(-self._memory_shape[1] // (self.num_coop // self.num_coop_sg_w))
+        return -(-self.memory_shape[1] // (self.num_coop // self.num_coop_sg_w))
 
     @property
     def num_tdesc(self) -> int:

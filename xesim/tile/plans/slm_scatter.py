@@ -15,6 +15,7 @@ from xesim.lang.messages import gather, scatter
 from xesim.lang.numeric import report
 from xesim.lang.pointer import Pointer
 from xesim.tile.desc import Block
+from xesim.tile.plans.departures import is_tiled_order
 from xesim.tile.plans.lanes import LanePlan, Strip
 from xesim.tile.plans.plan import Position, Request
 from xesim.tile.shuffles import vnni_convert
@@ -41,10 +42,12 @@ class _SlmLanePlan(LanePlan):
 class SlmScatterPlan(_SlmLanePlan):
     @property
     def unit_bytes(self) -> int:
-        return next((size for size in (8, 4) if self.block_bytes % (16 * size) == 0 and size >= self.elem_bytes), self.elem_bytes)
+        return next((size for size in (8, 4) if self.block_bytes % (16 * size) == 0), self.elem_bytes)
 
     def load(self, tile: Tile, at: Position, request: Request) -> None:
-        report("load-ignores-transpose-tiled", self.reg_transpose, "an SLM load does not give transpose_tiled order")
+        is_ignored = self.reg_transpose and not is_tiled_order(self.tile_desc, self.elem_bytes)
+        report("load-ignores-transpose-tiled", is_ignored, "an SLM load does not give transpose_tiled order")
+        self.report_overruns()
         for strip in self.strips(tile):
             self.receive(strip, gather(self._address(at, strip), byte_offsets=self.lane_offsets(at)))
         if self.mem_transform:
@@ -53,7 +56,8 @@ class SlmScatterPlan(_SlmLanePlan):
     def store(self, tile: Tile, at: Position, request: Request) -> None:
         if self.register_layout not in (RegLayout.tiled, RegLayout.vnni_tiled):
             self.refuse("XeTLA has no SLM store for this layout; make reg_layout 'tiled'")
-        self.warn_of_ignored_layout(tile)
+        self.warn_of_ignored_layouts(tile, at, clipped=False)
+        self.report_overruns()
         for strip in self.strips(tile, self._blocks_as_stored()):
             scatter(self._address(at, strip), self.outgoing(strip), byte_offsets=self.lane_offsets(at))
 
@@ -114,6 +118,7 @@ class SlmTransposingScatterPlan(_SlmLanePlan):
         self.refuse("this layout is only for the transposing store; load what it stored as 'tiled'")
 
     def store(self, tile: Tile, at: Position, request: Request) -> None:
+        self.report_overruns()
         for strip in self.strips(tile):
             address, offsets = self._address(at, strip, transposed=True), self.lane_offsets(at, transposed=True)
             scatter(address, self.outgoing(strip), byte_offsets=offsets, vector=self.num_vector_size)

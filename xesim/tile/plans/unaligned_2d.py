@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
 
 from xesim.hardware.choices import MemSpace, MsgType, RegLayout
-from xesim.hardware.dtypes import int64, uint32
-from xesim.lang.functions import minimum
+from xesim.hardware.dtypes import Array, int32, int64, uint32
+from xesim.lang.constructors import concatenate
+from xesim.lang.functions import minimum, where
 from xesim.lang.messages import gather, scatter
 from xesim.lang.numeric import report
 from xesim.lang.vector import Vector
+from xesim.tile.desc import tile_index
+from xesim.tile.mem_desc import MemDesc
+from xesim.tile.plans.departures import NOWHERE, Window
 from xesim.tile.plans.lanes import LanePlan, Strip
 from xesim.tile.plans.plan import Position, Request
 from xesim.tile.shuffles import vnni_convert
@@ -34,6 +40,31 @@ class Unaligned2dPlan(LanePlan):
     def swaps_axes(self) -> bool:
         return self.trans
 
+    def start(self, mem: MemDesc) -> Position:
+        """For transpose_tiled, XeTLA exchanges x and y once too often. `error` is how far that moves x."""
+        at = super().start(mem)
+        return attrs.evolve(at, error=(at.y - at.x).astype(int64)) if self.reg_transpose else at
+
+    def meant(self, at: Position) -> Window:
+        skew = at.error.astype(int32)
+        return Window(at.x + skew, at.y - skew, at.height, at.width) if self.reg_transpose else super().meant(at)
+
+    def _places(self, at: Position, *, transposed: bool, clipped: bool) -> Any:
+        """The byte offset that the messages reach for each register."""
+        parts, within_lane = [], np.arange(self.scale_factor, dtype=np.uint32) * np.uint32(self.elem_bytes)
+        for strip in self.strips(Tile(self.dtype, self.tile_desc)):
+            places = (self._addresses(at, strip, transposed=transposed).reshape(-1, 1) + within_lane).astype(int32)
+            enabled = self.on_surface(at, strip).reshape(-1, 1) if clipped else True
+            parts.append(where(enabled, places, NOWHERE).reshape(-1)[: strip.registers.size])
+        return concatenate(parts)
+
+    def stored_places(self, at: Position, *, clipped: bool) -> Any:
+        return self._places(at, transposed=False, clipped=clipped)
+
+    def _load_departs(self, order: Array, at: Position, request: Request) -> Any:
+        actual = self._places(at, transposed=self.trans, clipped=request.oob_check)
+        return (actual != self.plain_places(order, at, clipped=request.oob_check)).any()
+
     def _addresses(self, at: Position, strip: Strip, *, transposed: bool) -> Vector:
         """XeTLA's offsets have 64 bits, and are cut to 32 on the way to the message."""
         first = at.offset.astype(uint32) + self.strip_offset(at, strip, transposed=transposed)
@@ -43,12 +74,15 @@ class Unaligned2dPlan(LanePlan):
         if self.mem_transform and self.register_layout is not RegLayout.vnni_tiled:
             self.refuse("XeTLA cannot pack this layout after the load; make reg_layout 'vnni_tiled'")
         self._report_defects(at, request)
-        report("load-ignores-transpose-tiled", self.reg_transpose, "unaligned_2d does not give transpose_tiled order")
-        report(
-            "unaligned-col-major-wide-lanes",
-            self.mem_transpose and self.trans and self.scale_factor > 1,
-            f"each lane packs {self.scale_factor} elements of a column, which XeTLA lays out as if of a row",
-        )
+        if self.reg_transpose:
+            departs = self._load_departs(self.tile_desc.register_index(self.elem_bytes), at, request)
+            report("load-ignores-transpose-tiled", departs, "unaligned_2d does not give transpose_tiled order")
+        elif self.mem_transpose and self.scale_factor > 1:
+            message = f"each lane packs {self.scale_factor} elements of a column, which XeTLA lays out as if of a row"
+            report(
+                "unaligned-col-major-wide-lanes", self._load_departs(tile_index(self.tile_desc), at, request), message
+            )
+        self.report_overruns()
         for strip in self.strips(tile):
             offsets = self._addresses(at, strip, transposed=self.trans)
             check = {"pred": self.on_surface(at, strip), "other": 0} if request.oob_check else {}
@@ -58,7 +92,8 @@ class Unaligned2dPlan(LanePlan):
 
     def store(self, tile: Tile, at: Position, request: Request) -> None:
         self._report_defects(at, request)
-        self.warn_of_ignored_layout(tile)
+        self.warn_of_ignored_layouts(tile, at, clipped=request.oob_check)
+        self.report_overruns()
         for strip in self.strips(tile):
             scatter(
                 at.base.cast(self.mem_dtype),

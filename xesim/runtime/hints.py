@@ -44,7 +44,7 @@ def is_const(annotation: Any) -> bool:
 
 def scalar_type(annotation: Any) -> DType | None:
     """`int` is int32 and `float` is fp32. `bool` stays known while tracing."""
-    if annotation is bool or not isinstance(annotation, DType | type) and not hasattr(annotation, "itemsize"):
+    if annotation is bool or (not isinstance(annotation, DType | type) and not hasattr(annotation, "itemsize")):
         return None
     try:
         return as_dtype(annotation)

@@ -1,0 +1,76 @@
+"""What host functions share: checking their arrays, and asking which messages can reach them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy.typing as npt
+
+import xesim as xe
+
+Array: TypeAlias = npt.NDArray[Any]
+
+FLOATS = (xe.fp16, xe.bf16, xe.fp32)
+
+_NARROWEST_SURFACE_BYTES = 64
+_SURFACE_LIMIT = 1 << 24
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def arch_of(options: Mapping[str, Any]) -> xe.Arch:
+    """The GPU that these options of `launch` name."""
+    return xe.get_arch(options.get("arch", "pvc"))
+
+
+def checked(given: Any, name: str, shape: Sequence[int] | None = None, dtypes: Sequence[xe.DType] = ()) -> Array:
+    """An argument as a numpy view, which must have this shape and one of these types."""
+    array = xe.asarray(given, name)
+    if shape is not None and array.shape != tuple(shape):
+        raise ValueError(f"{name} must have shape {tuple(shape)}, not {array.shape}")
+    if dtypes and xe.as_dtype(array.dtype) not in dtypes:
+        raise TypeError(f"{name} must hold {' or '.join(map(str, dtypes))}, not {xe.as_dtype(array.dtype)}")
+    return array
+
+
+def as_matrix(array: Array) -> Array | None:
+    """A view with all axes but the last made one, if their strides allow it."""
+    outer = [(count, stride) for count, stride in zip(array.shape[:-1], array.strides, strict=False) if count != 1]
+    if array.size and any(slow != count * fast for (_, slow), (count, fast) in zip(outer, outer[1:], strict=False)):
+        return None
+    return array.reshape(math.prod(array.shape[:-1]), *array.shape[-1:] or (1,))
+
+
+def checked_matrix(given: Any, name: str, shape: Sequence[int] | None = None, dtypes: Sequence[xe.DType] = ()) -> Array:
+    """`checked`, as rows of the last axis."""
+    matrix = as_matrix(checked(given, name, shape, dtypes))
+    if matrix is None:
+        raise ValueError(f"the rows of {name} are not evenly spaced in memory; pass a contiguous copy")
+    return matrix
+
+
+def has_dense_rows(matrix: Array) -> bool:
+    return bool(matrix.shape[-1] <= 1 or matrix.strides[-1] == matrix.itemsize)
+
+
+def row_alignment(matrix: Array) -> int:
+    """The alignment in bytes, up to 64, of the start of every row."""
+    pitches = (stride for count, stride in zip(matrix.shape[:-1], matrix.strides, strict=False) if count > 1)
+    return math.gcd(xe.alignment_of(matrix), *pitches)
+
+
+def fits_block_2d(matrix: Array, arch: xe.Arch) -> bool:
+    """Whether a row-major matrix is a legal surface for 2D block messages."""
+    height, width, pitch = matrix.shape[0], matrix.shape[1] * matrix.itemsize, matrix.strides[0]
+    return bool(
+        arch.has_block_2d
+        and has_dense_rows(matrix)
+        and xe.alignment_of(matrix) == 64
+        and _NARROWEST_SURFACE_BYTES <= width <= pitch < _SURFACE_LIMIT
+        and width % 4 == pitch % 16 == 0
+        and height < _SURFACE_LIMIT
+    )

@@ -1,0 +1,1 @@
+"""XeTLA's layer norm, and the operations that it fuses."""

@@ -1,0 +1,7 @@
+"""`python -m xesim`."""
+
+import sys
+
+from xesim.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,78 @@
+"""The matrix product of tiles."""
+
+from __future__ import annotations
+
+import attrs
+
+from xesim.hardware.arch import DPAS_DEPTH_BYTES, DPAS_ROWS
+from xesim.hardware.choices import RegLayout
+from xesim.hardware.dtypes import fp32
+from xesim.ir import operations as ops
+from xesim.lang.dpas import check_dpas_columns, check_dpas_types, multiply
+from xesim.lang.vector import Vector
+from xesim.tile.shuffles import in_tiled_order, require, require_same_blocks
+from xesim.tile.tile import Tile
+
+
+def tile_mma(dst: Tile, src: Tile, *, a: Tile, b: Tile, engine: str = "xmx") -> None:
+    """`dst = src + a @ b`. `dst` may be `src`. The factors go by name, because XeTLA passes B first.
+
+    With "xmx" this is DPAS: `a` is "tiled" in blocks 32 bytes wide, and `b` "vnni_tiled" in blocks 32 bytes high and
+    16 wide (8 on dg2). As in XeTLA the registers are taken as they are, whatever layout the tiles name.
+    With "fpu" it is fused multiply-adds of fp32, `a` being "transpose_tiled".
+    """
+    require(engine in ("xmx", "fpu"), "tile_mma", f"make engine 'xmx' or 'fpu', not {engine!r}")
+    require_same_blocks("tile_mma", dst, src)
+    _check_sizes(dst, a, b)
+    left = _xmx_operand(dst, src, a, b) if engine == "xmx" else _fpu_operand(dst, src, a, b)
+    desc, depth = dst.desc, a.desc.block_size_x
+    for top, count, rows in (
+        (0, desc.num_block_y, desc.block_size_y),
+        (desc.tile_size_y - desc.remained_size_y, 1, desc.remained_size_y),
+    ):
+        if rows:
+            op = ops.Mma(count, desc.num_block_x, a.desc.num_block_x, rows, desc.block_size_x, depth)
+            target, source = (each.reg.reshape(desc.tile_size_y, -1)[top : top + count * rows] for each in (dst, src))
+            part = left.reshape(desc.tile_size_y, -1)[top : top + count * rows]
+            total = _multiply_rounding(op, source, part, b.reg)
+            target[:] = total if total.dtype is dst.dtype else total.astype(dst.dtype)
+
+
+def _multiply_rounding(op: ops.Mma, total: Vector, a: Vector, b: Vector) -> Vector:
+    """A 16-bit accumulator is rounded after every DPAS, so its blocks of k go one at a time."""
+    if total.dtype.itemsize == 4:
+        return multiply(op, total, a, b)
+    a, b = a.reshape(op.m_blocks, op.k_blocks, -1), b.reshape(op.k_blocks, -1)
+    for k in range(op.k_blocks):
+        total = multiply(attrs.evolve(op, k_blocks=1), total, a[:, k], b[k])
+    return total
+
+
+def _check_sizes(dst: Tile, a: Tile, b: Tile) -> None:
+    for size in ("tile_size", "block_size"):
+        for (one, one_name, one_axis), (other, other_name, other_axis) in (
+            ((a, "a", "y"), (dst, "dst", "y")),
+            ((b, "b", "x"), (dst, "dst", "x")),
+            ((b, "b", "y"), (a, "a", "x")),
+        ):
+            own, wanted = getattr(one.desc, f"{size}_{one_axis}"), getattr(other.desc, f"{size}_{other_axis}")
+            advice = f"make {one_name}'s {size}_{one_axis} ({own}) equal {other_name}'s {size}_{other_axis} ({wanted})"
+            require(own == wanted, "tile_mma", advice)
+
+
+def _xmx_operand(dst: Tile, src: Tile, a: Tile, b: Tile) -> Vector:
+    for accumulator in (dst, src):
+        check_dpas_types(accumulator.dtype, a.dtype, b.dtype)
+    check_dpas_columns(b.desc.block_size_x)
+    depth = DPAS_DEPTH_BYTES // a.dtype.itemsize
+    require(a.desc.block_size_x == depth, "tile_mma", f"dpas-k: make a's block_size_x {depth} for {a.dtype}")
+    is_whole = dst.desc.tile_size_y % DPAS_ROWS == dst.desc.block_size_y % DPAS_ROWS == 0
+    require(is_whole, "tile_mma", f"dpas-repeat-count: make tile_size_y and block_size_y multiples of {DPAS_ROWS}")
+    return a.reg
+
+
+def _fpu_operand(dst: Tile, src: Tile, a: Tile, b: Tile) -> Vector:
+    require(all(each.dtype is fp32 for each in (dst, src, a, b)), "tile_mma", "for 'fpu', make all four tiles fp32")
+    require(a.desc.reg_layout is RegLayout.transpose_tiled, "tile_mma", "for 'fpu', make a 'transpose_tiled'")
+    require(not b.desc.reg_transpose, "tile_mma", "for 'fpu', make b 'tiled'")
+    return in_tiled_order(a)
