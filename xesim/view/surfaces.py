@@ -1,0 +1,76 @@
+"""A whole surface in outline, with its pitch padding and some blocks on it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xesim.view.palette import BLUE, PITCH_PADDING, PLAIN, RED, Swatch
+from xesim.view.panels import Panel, fill, legend, rectangle, stroke, tag, titled, words
+
+_WIDTH_PX, _HEIGHT_PX = 380, 190
+_LEFT_PX, _TOP_PX = 12, 22
+_SMALLEST_PX = 4
+_MOST_STRETCH = 4
+_OUTSIDE = Swatch("outside the surface", RED, 0.25, "slashes")
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    name: str = ""
+
+
+def surface_panel(title: str, width: float, height: float, pitch: float, marks: Sequence[Mark], what: str) -> Panel:
+    """Sizes are in elements. Arrows join the marks, in order."""
+    left, top = min(0, *(mark.x for mark in marks)), min(0, *(mark.y for mark in marks))
+    right = max(1, width, pitch, *(mark.x + mark.width for mark in marks))
+    bottom = max(1, height, *(mark.y + mark.height for mark in marks))
+    zoom = 1.7 if len(marks) > 1 else 1
+    dx, dy = min(zoom * _WIDTH_PX / (right - left), 16), min(zoom * _HEIGHT_PX / (bottom - top), 16)
+    dx, dy = min(dx, dy * _MOST_STRETCH), min(dy, dx * _MOST_STRETCH)
+    if max(dx, dy) < 2 * min(dx, dy):
+        dx = dy = min(dx, dy)
+
+    def point(x: float, y: float) -> tuple[float, float]:
+        return round(_LEFT_PX + (x - left) * dx, 1), round(_TOP_PX + (y - top) * dy, 1)
+
+    def box(x: float, y: float, across: float, down: float) -> str:
+        return rectangle(*point(x, y), *(round(max(size, _SMALLEST_PX), 1) for size in (across * dx, down * dy)))
+
+    inside = Swatch(what, BLUE, 0.4)
+    parts, shown = [fill(box(0, 0, width, height), PLAIN)], [inside]
+    if pitch > width:
+        parts.append(fill(box(width, 0, pitch - width, height), PITCH_PADDING))
+        shown.append(PITCH_PADDING)
+    for x, y, across, down, _ in marks:
+        x0, y0, x1, y1 = max(x, 0), max(y, 0), min(x + across, width), min(y + down, height)
+        if (x0, y0, x1, y1) != (x, y, x + across, y + down):
+            parts.append(fill(box(x, y, across, down), _OUTSIDE))
+            shown.append(_OUTSIDE)
+        if x0 < x1 and y0 < y1:
+            kept = box(x0, y0, x1 - x0, y1 - y0)
+            parts += [stroke(kept, "paper"), fill(kept, inside)]
+        parts.append(stroke(box(x, y, across, down)))
+    parts.append(stroke(box(0, 0, width, height), "bold"))
+    centres = [point(mark.x + mark.width / 2, mark.y + mark.height / 2) for mark in marks]
+    parts += [_arrow(*start, *end) for start, end in itertools.pairwise(centres)]
+    parts += [tag(*centre, mark.name) for centre, mark in zip(centres, marks, strict=True) if mark.name]
+    end_x, end_y = point(right, bottom)
+    sizes = f"{width:.10g} wide, {height:.10g} high, pitch {pitch:.10g}"
+    parts.append(words(_LEFT_PX, 13, sizes, "faint"))
+    outline = Panel(max(end_x + 12, 7 * len(sizes)), end_y + 10, "".join(parts), sizes)
+    return titled(title, outline, legend(shown))
+
+
+def _arrow(x0: float, y0: float, x1: float, y1: float) -> str:
+    length, clear = math.hypot(x1 - x0, y1 - y0), 9
+    if length < 2 * clear + 2:
+        return stroke(f"M{x0} {y0}L{x1} {y1}")
+    turn = math.degrees(math.atan2(y1 - y0, x1 - x0))
+    shaft = stroke(f"M{clear} 0H{length - clear:.1f}") + stroke(f"M{length - clear:.1f} 0l-6 -3.5v7z", "ink")
+    return f'<g transform="translate({x0} {y0}) rotate({turn:.1f})">{shaft}</g>'
