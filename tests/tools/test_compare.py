@@ -1,0 +1,182 @@
+"""`compare` on plain arrays: what it counts, and which pattern it names."""
+
+import json
+
+import numpy as np
+import pytest
+
+import xesim as xe
+from tests.tools import planted
+from xesim.analysis.compare import compare
+
+CASES = 40
+
+
+@pytest.fixture
+def good():
+    return np.random.default_rng(0).standard_normal((48, 64)).astype(np.float16)
+
+
+@pytest.mark.parametrize("corrupt", planted.CORRUPTIONS)
+def test_names_planted_corruptions_with_their_numbers(corrupt):
+    cases = planted.cases(corrupt, CASES)
+    named = sum(planted.is_named(compare(good, bad), corrupt, details) for good, bad, details in cases)
+    assert named >= 0.95 * CASES
+
+
+def test_names_nothing_for_noise():
+    random = np.random.default_rng(1)
+    for _ in range(150):
+        good = planted.matrix(random)
+        result = compare(good, planted.noise(random, good))
+        assert result.pattern is None, result
+        assert result.agrees or "No known pattern fits" in str(result)
+
+
+@pytest.mark.parametrize("share", [0.001, 0.1, 0.5])
+@pytest.mark.parametrize("ones", [0.1, 0.5])
+def test_names_nothing_for_flipped_bits_of_a_mask(share, ones):
+    random = np.random.default_rng(2)
+    mask = random.random((64, 96)) < ones
+    assert compare(mask, mask ^ (random.random(mask.shape) < share)).pattern is None
+
+
+def test_says_where(good):
+    bad = good.copy()
+    bad[3, 5], bad[7, 2] = 100, np.nan
+    result = compare(good, bad)
+    assert not result
+    assert np.argwhere(result.differs).tolist() == [[3, 5], [7, 2]]
+    assert result.bounds == np.s_[3:8, 2:6]
+    assert "2 of 3,072 elements differ, within [3:8, 2:6]" in str(result)
+    assert json.loads(json.dumps(result.as_dict(), allow_nan=False))["largest_error"] == "nan"
+
+
+def test_nans_infinities_and_zeros():
+    special = np.array([np.nan, np.inf, -np.inf, 0.0, 1.0], np.float32)
+    assert compare(special, np.array([-np.nan, np.inf, -np.inf, -0.0, 1.0], np.float32)).pattern is None
+    other = np.array([0, 3e38, np.inf, np.nan, np.inf], np.float32)
+    assert compare(special, other).count == compare(special, other, rtol=1).count == 5
+
+
+def test_wide_integers_are_exact():
+    assert compare(np.array([2**62]), np.array([2**62 + 1])).count == 1
+    assert compare(np.array([5], np.uint8), np.array([3], np.uint8), atol=2).agrees
+
+
+def test_a_float64_reference_is_held_to_the_narrower_type():
+    exact = np.random.default_rng(0).standard_normal((8, 32))
+    result = compare(exact, exact.astype(xe.bf16))
+    assert result.agrees
+    assert result.pattern.name == "rounding"
+    assert not compare(exact, exact.astype(np.float32) * np.float32(1.001))
+
+
+def test_a_given_tolerance_decides_and_rounding_is_still_named(good):
+    bad = np.nextafter(good, np.float16(9))
+    result = compare(good, bad, rtol=0)
+    assert (result.count, result.pattern.name) == (good.size, "rounding")
+    assert compare(good, good + 1, atol=1.01).agrees
+
+
+def test_a_detour_through_a_narrower_type_is_named_and_not_accepted():
+    good = np.random.default_rng(0).standard_normal((8, 32), np.float32)
+    result = compare(good, good.astype(xe.bf16).astype(np.float32))
+    assert not result
+    assert result.pattern.details == {"dtype": "bf16"}
+
+
+def test_a_ramp_shifted_by_one_is_not_taken_for_rounding():
+    ramp = np.arange(1024, 2048, dtype=np.float16).reshape(16, 64)
+    bad = ramp.copy()
+    bad[:, 1:] = ramp[:, :-1]
+    result = compare(ramp, bad)
+    assert (result.count, result.pattern.details) == (16 * 63, {"dy": 0, "dx": 1})
+
+
+def test_one_misplaced_tile(good):
+    bad = good.copy()
+    bad[16:24, 16:32] = 0
+    bad[16:24, 32:48] = good[16:24, 16:32]
+    assert compare(good, bad).pattern.details == {"dy": 0, "dx": 16}
+
+
+def test_one_transposed_block(good):
+    bad = good.copy()
+    bad[16:32, 32:48] = good[16:32, 32:48].T
+    assert compare(good, bad).pattern.details["block"] == (16, 16)
+
+
+def test_transposed_with_its_shape_or_block_by_block(good):
+    assert compare(good, good.T).pattern.description == "transposed whole"
+    square = good[:, :48]
+    assert compare(square, square.reshape(3, 16, 3, 16).swapaxes(0, 2).reshape(48, 48)).pattern.details == {
+        "grid": (16, 16)
+    }
+
+
+def test_unpacking_what_was_never_packed(good):
+    packed = good.reshape(24, 2, 64).swapaxes(1, 2).reshape(48, 64)
+    assert compare(packed, good).pattern.details == {"undone": True, "rows": 2, "block_width": 64}
+
+
+def test_a_padded_output_written_densely(good):
+    memory = np.zeros((48, 80), np.float16)
+    memory.ravel()[: good.size] = good.ravel()
+    assert "written with a pitch of 64 elements instead of 80" in str(compare(good, memory[:, :64]))
+
+
+def test_an_input_read_with_another_pitch(good):
+    bad = np.array([np.resize(good, 4096)[row * 72 : row * 72 + 64] for row in range(48)])
+    bad[42:] = 0
+    assert compare(good, bad).pattern.details == {"pitch": 72, "side": "read"}
+
+
+def test_the_tail_of_each_tile(good):
+    bad = good.copy()
+    bad.reshape(4, 12, 64)[:, 8:] = np.nan
+    assert compare(good, bad).pattern.details == {"rows": 4, "columns": 0, "period": 12}
+
+
+def test_a_rectangle_that_nothing_wrote(good):
+    bad = good.copy()
+    bad[8:16, 16:32] = -7
+    assert "rows 8:16, columns 16:32 hold nothing but -7" in str(compare(good, bad))
+
+
+def test_multiples(good):
+    assert compare(good, good * 3).pattern.details == {"times": 3}
+    assert compare(good, good * 0.9).pattern.details["factor"] == pytest.approx(0.9, 1e-3)
+
+
+def test_other_ranks(good):
+    line = good.ravel()
+    assert compare(line, np.roll(line, 300)).pattern.details == {"dy": 0, "dx": 300}
+    bad = good.reshape(3, 16, 64).copy()
+    bad[1, 2, 3] += 5
+    assert compare(good.reshape(3, 16, 64), bad).bounds == np.s_[1:2, 2:3, 3:4]
+    assert compare(np.empty((0, 4)), np.empty((0, 4))).agrees
+    assert not compare(1.0, 2.0)
+
+
+def test_the_result_outlives_changes_to_the_arrays(good):
+    bad = good + 1
+    result = compare(good, bad)
+    before = str(result)
+    bad[:] = 0
+    assert str(result) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "error", "message"),
+    [
+        ((np.zeros((2, 3)), np.zeros(6)), {}, ValueError, r"shape \(2, 3\) and actual \(6,\)"),
+        ((["a"], [1]), {}, TypeError, "expected is not an array of numbers"),
+        (([1], [1]), {"rtol": -1}, ValueError, "rtol must be"),
+        (([1], [1]), {"atol": np.nan}, ValueError, "atol must be"),
+        (([1], [1]), {"name": "out"}, ValueError, "give run= too"),
+    ],
+)
+def test_bad_arguments(arguments, options, error, message):
+    with pytest.raises(error, match=message):
+        compare(*arguments, **options)

@@ -1,0 +1,99 @@
+"""Lays the damage over a run's record of who wrote what."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+
+from xesim.hardware.dtypes import Array
+
+_SUSPECTS = (("group",), ("group", "thread"), ("line",), ("thread",), ("group", "line"), ("group", "thread", "line"))
+_LEAST_SHARE = 0.75
+"""Of what a culprit wrote. Some wrong values are right by chance: a transposed block keeps its diagonal."""
+
+
+class Provenance(Protocol):
+    """What a comparison asks of a `Run`."""
+
+    @property
+    def arrays(self) -> Mapping[str, Array]: ...
+    def undefined(self, array: Any, /) -> Array: ...
+    def writers(self, array: Any, /) -> Array: ...
+    def who_wrote(self, array: Any, /, *index: int) -> Any: ...
+
+
+@attrs.frozen(kw_only=True)
+class Culprit:
+    """The thread, work-group or source line that wrote every wrong element and little else.
+
+    A field that is None does not narrow it: `thread` without `group` is that thread of every work-group.
+    """
+
+    group: int | None = None
+    thread: int | None = None
+    file: str | None = None
+    line: int | None = None
+    wrote: int
+    wrong: int
+
+    def __str__(self) -> str:
+        parts = [f"thread {self.thread}"] * (self.thread is not None)
+        if self.group is not None or self.thread is not None:
+            parts.append("each work-group" if self.group is None else f"work-group {self.group}")
+        place = f"{os.path.basename(self.file or '')}:{self.line}" * (self.line is not None)
+        who = " at ".join(filter(None, (" of ".join(parts), place)))
+        if self.wrong == self.wrote:
+            return f"The damage is exactly what {who} wrote."
+        return f"All the damage is in what {who} wrote: {self.wrong:,} of those {self.wrote:,} elements."
+
+
+def name_in(run: Provenance, expected: Array, actual: Array) -> str:
+    """The argument of the run that is being compared."""
+    for own in (actual, expected):
+        for name, array in run.arrays.items():
+            if is_same_memory(array, own):
+                return name
+    outputs = [
+        name
+        for name, array in run.arrays.items()
+        if array.shape == expected.shape and (run.writers(name)["group"] >= 0).any()
+    ]
+    if len(outputs) != 1:
+        raise ValueError(
+            f"neither array is one of the run's, and it wrote {len(outputs) or 'none'} of shape {expected.shape}; "
+            f"say which is meant with name=, one of {', '.join(map(repr, outputs or run.arrays))}"
+        )
+    return outputs[0]
+
+
+def is_same_memory(first: Array, second: Array) -> bool:
+    """Whether they are the same elements in the same order, whatever their shapes."""
+    is_dense = first.flags.c_contiguous and second.flags.c_contiguous
+    is_alike = first.size == second.size if is_dense else (first.shape, first.strides) == (second.shape, second.strides)
+    return is_alike and first.ctypes.data == second.ctypes.data and first.itemsize == second.itemsize
+
+
+def find_culprit(run: Provenance, name: str, writers: Array, differs: Array, ignored: Array) -> Culprit | None:
+    """`writers`, `differs` and `ignored` have the shape of the run's array."""
+    index = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
+    wrong, first = int(np.count_nonzero(differs)), writers[index]
+    if not wrong or first["group"] < 0:
+        return None
+    written = (writers["group"] >= 0) & ~ignored
+    alike = {field: (writers[field] == first[field]) & written for field in ("group", "thread", "line")}
+    counts = {
+        fields: int(np.count_nonzero(np.logical_and.reduce([alike[field] for field in fields])))
+        for fields in _SUSPECTS
+        if all(alike[field][differs].all() for field in fields)
+    }
+    if not counts:
+        return None
+    fields = min(counts, key=counts.__getitem__)
+    if wrong < _LEAST_SHARE * counts[fields] or counts[fields] == np.count_nonzero(written):
+        return None
+    file = run.who_wrote(name, *index).file if "line" in fields else None
+    return Culprit(**{field: int(first[field]) for field in fields}, file=file, wrote=counts[fields], wrong=wrong)

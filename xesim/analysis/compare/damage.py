@@ -1,0 +1,99 @@
+"""What the pattern finders are given, and what they give back."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from xesim.hardware.dtypes import Array
+
+FEWEST_ELEMENTS = 4
+"""Fewer wrong elements than this fit too many stories to tell one."""
+_SAMPLES = 512
+
+
+@attrs.frozen
+class Pattern:
+    """A kind of mistake that turns the expected array into the actual one."""
+
+    name: str
+    """One of "rounding", "transposed", "vnni", "register-order", "shifted", "pitch", "tail-missing", "clipped",
+    "unwritten", "added-twice" and "scaled"."""
+    description: str
+    hint: str
+    details: Mapping[str, Any] = attrs.field(factory=dict)
+    """The numbers in the description, by name."""
+
+
+@attrs.frozen
+class Tolerance:
+    """Two numbers are close if they differ by at most `atol + rtol * abs(expected)`. All NaNs are equal."""
+
+    rtol: float = 0.0
+    atol: float = 0.0
+
+    def close(self, expected: Array, actual: Array) -> Array:
+        close: Array = (expected == actual) | (expected != expected) & (actual != actual)
+        if self.rtol or self.atol:
+            expected = expected if expected.dtype.kind == "f" else expected.astype(np.float64)
+            with np.errstate(invalid="ignore", over="ignore"):
+                close |= (np.abs(actual - expected) <= self.atol + self.rtol * np.abs(expected)) & np.isfinite(expected)
+        return close
+
+
+EXACT = Tolerance()
+
+
+@attrs.frozen(eq=False, slots=False)
+class Damage:
+    """Two matrices of numpy's own types, and the elements in which they differ by more than `tolerance`."""
+
+    expected: Array
+    actual: Array
+    mask: Array
+    ignored: Array
+    tolerance: Tolerance
+    pitch: int
+    """The distance between the rows of `actual` in its memory, in elements."""
+    written: Array | None
+    """Which elements of `actual` the kernel wrote, if a run says so."""
+
+    @functools.cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @functools.cached_property
+    def commonest(self) -> Any:
+        """The value that most of the wrong elements hold."""
+        values, counts = np.unique(self.actual[sample(self.mask)], return_counts=True)
+        return values[counts.argmax()]
+
+    @functools.cached_property
+    def blank(self) -> Array:
+        """The elements that hold the commonest wrong value, as those would that nothing wrote."""
+        return EXACT.close(self.actual, np.asarray(self.commonest))
+
+
+def sample(mask: Array) -> tuple[Array, Array]:
+    """The rows and columns of some of the marked elements, in a shuffled order that is always the same."""
+    marked = np.flatnonzero(mask)
+    chosen = np.random.default_rng(0).choice(marked, min(marked.size, _SAMPLES), replace=False)
+    return np.divmod(chosen, mask.shape[1])
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def describe_indices(indices: Array, noun: str) -> str:
+    """Rising indices as slices: "rows 0:4, 8:12"."""
+    if len(indices) == 1:
+        return f"{noun} {indices[0]}"
+    breaks = np.flatnonzero(np.diff(indices) > 1)
+    starts, ends = indices[np.r_[0, breaks + 1]], indices[np.r_[breaks, -1]]
+    spans = [f"{a}" if a == b else f"{a}:{b + 1}" for a, b in zip(starts[:4], ends[:4], strict=True)]
+    return f"{noun}s {', '.join(spans)}{', ...' * (len(starts) > len(spans))}"

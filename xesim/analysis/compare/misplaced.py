@@ -1,0 +1,94 @@
+"""Finds the move that puts the expected values where the actual ones are."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from xesim.analysis.compare.damage import FEWEST_ELEMENTS, Damage, Pattern, sample
+from xesim.analysis.compare.moves import Moves, Place, candidates
+from xesim.hardware.dtypes import Array
+
+_STAGES = (0, 4, 12, 48, 512)
+"""Candidates are tried on this many samples in turn, so that most are gone before it costs anything."""
+_SURVIVORS = 256
+_LEAST_FIT = 0.98
+"""Of the wrong elements for which a move predicts a value."""
+_LEAST_SHARE = 0.25
+"""Of all wrong elements. The rest came from outside the matrix, so nothing can be said of them."""
+_LEAST_EVIDENCE_BITS = 36
+"""There are about 2 ** 17 candidates, so chance passes this test about once in 500,000 comparisons."""
+_BAND_ELEMENTS = 1 << 18
+
+
+def find_move(damage: Damage) -> Pattern | None:
+    """The move that explains the most wrong elements, if it is no coincidence."""
+    # Where a misplaced tile should have gone, what was there before remains. That tells nothing of the move.
+    telling = damage.mask & ~damage.blank
+    if np.count_nonzero(telling) > 0.9 * damage.count:
+        telling = damage.mask
+    if np.count_nonzero(telling) < FEWEST_ELEMENTS:
+        return None
+    rows, columns = sample(telling)
+    height, width = damage.mask.shape
+    best, most = None, 0
+    for moves in candidates((height, width), damage.pitch):
+        move, hits = _fittest(damage, moves, rows, columns)
+        if hits > most:
+            best, most = move, hits
+    if best is None or most < _LEAST_SHARE * len(rows) / 2:
+        return None
+    predicted, explained = (each & telling for each in _apply(damage, best))
+    if explained.sum() < max(_LEAST_FIT * predicted.sum(), _LEAST_SHARE * telling.sum()):
+        return None
+    return best.describe() if _evidence_bits(damage, explained) >= _LEAST_EVIDENCE_BITS else None
+
+
+def _flat(damage: Damage, place: Place) -> tuple[Array, Array]:
+    """Whether each place is in the matrix, and if so its flat index."""
+    (rows, columns), (height, width) = place, damage.mask.shape
+    inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+    return inside, np.where(inside, rows * width + columns, 0)
+
+
+def _try(damage: Damage, moves: Moves, rows: Array, columns: Array) -> tuple[Array, Array, Array]:
+    """For each candidate and place: the element of `actual` concerned, whether it is predicted, and whether rightly."""
+    predicted, right = np.zeros((2, len(moves), len(rows)), bool)
+    for origin, destination in moves.pairs(rows, columns):
+        (has_source, source), (has_target, target) = _flat(damage, origin), _flat(damage, destination)
+        known = has_source & has_target & ~damage.ignored.take(source) & ~damage.ignored.take(target)
+        predicted |= known
+        right |= known & damage.tolerance.close(damage.expected.take(source), damage.actual.take(target))
+    return np.broadcast_to(target, right.shape), predicted, right
+
+
+def _fittest(damage: Damage, moves: Moves, rows: Array, columns: Array) -> tuple[Moves, int]:
+    """The candidate that predicts most of the samples, and how many."""
+    hits, misses = np.zeros((2, len(moves)), int)
+    for start, stop in itertools.pairwise(_STAGES):
+        _, predicted, right = _try(damage, moves, rows[start:stop], columns[start:stop])
+        hits, misses = hits + right.sum(1), misses + (predicted & ~right).sum(1)
+        alive = np.flatnonzero((misses <= 1 + (1 - _LEAST_FIT) * hits) & (hits >= min(stop, len(rows)) // 12))
+        if stop >= _STAGES[-2]:
+            alive = alive[np.argsort(misses[alive] - hits[alive], kind="stable")[:_SURVIVORS]]
+        moves, hits, misses = moves[alive], hits[alive], misses[alive]
+    return moves[:1], int(hits[:1].sum())
+
+
+def _apply(damage: Damage, move: Moves) -> tuple[Array, Array]:
+    """The elements of `actual` for which the move predicts a value, and those that hold it."""
+    predicted, explained = np.zeros((2, damage.mask.size), bool)
+    for start in range(0, damage.mask.size, _BAND_ELEMENTS):
+        wrong = start + np.flatnonzero(damage.mask.ravel()[start : start + _BAND_ELEMENTS])
+        target, is_predicted, is_right = _try(damage, move, *np.divmod(wrong, damage.mask.shape[1]))
+        predicted[target[is_predicted]] = True
+        explained[target[is_right]] = True
+    return predicted.reshape(damage.mask.shape), explained.reshape(damage.mask.shape)
+
+
+def _evidence_bits(damage: Damage, explained: Array) -> float:
+    """How unlikely it is that elements picked at random from `expected` would have fitted as well."""
+    picks = damage.expected.take(np.random.default_rng(0).integers(damage.mask.size, size=1023))
+    matches = damage.tolerance.close(picks, damage.actual[sample(explained)][:, None]).sum(1)
+    return float(-np.log2((matches + 1) / (len(picks) + 1)).sum())

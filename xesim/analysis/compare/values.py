@@ -1,0 +1,138 @@
+"""Patterns in which elements are in their places and hold something else."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from xesim.analysis.compare.damage import FEWEST_ELEMENTS, Damage, Pattern, count_of, describe_indices, sample
+from xesim.hardware.dtypes import Array
+
+_MOST_REPEATS = 64
+_SMALLEST_TILE = 8
+_LARGEST_TILE = 256
+_TAIL_HINT = "Round the number of tiles up, and let the messages clip. Check the size that the store is given."
+
+
+def find_multiple(damage: Damage) -> Pattern | None:
+    """Every wrong element is the same multiple of what it should be."""
+    if damage.count < FEWEST_ELEMENTS:
+        return None
+    expected, actual = damage.expected[damage.mask], damage.actual[damage.mask]
+    places = sample(damage.mask)
+    with np.errstate(all="ignore"):
+        ratio = float(np.median(damage.actual[places] / damage.expected[places].astype(np.float64)))
+
+        def fits(factor: float) -> bool:
+            product = expected * factor
+            if actual.dtype.kind != "f" and isinstance(factor, int):
+                product = product.astype(actual.dtype)  # integers wrap
+            return bool(damage.tolerance.close(product, actual).all())
+
+        times = 2 if fits(2) else None
+        # One wrong value throughout is likelier to be what the array held before than a product.
+        if times is None and (not np.isfinite(ratio) or damage.blank[damage.mask].all()):
+            return None
+        if times is None and 2 < round(ratio) <= _MOST_REPEATS and fits(round(ratio)):
+            times = round(ratio)
+        if times:
+            return Pattern(
+                "added-twice",
+                f"added {'twice' if times == 2 else f'{times} times'}: each is {times} times what it should be",
+                "Atomic tiles overlap, or the output was not zeroed before another launch.",
+                {"times": times},
+            )
+        if damage.count >= 4 * FEWEST_ELEMENTS and fits(ratio):
+            hint = "Look for a scale that is missing or applied twice, or a mean over the wrong count."
+            return Pattern("scaled", f"scaled: each is {ratio:.4g} times what it should be", hint, {"factor": ratio})
+    return None
+
+
+def find_blank(damage: Damage) -> Pattern | None:
+    """Whole rows, whole columns or a rectangle hold one value."""
+    if damage.count < FEWEST_ELEMENTS or (damage.mask & ~damage.blank).any():
+        return None
+    blank, value = damage.blank | damage.ignored, damage.commonest
+    rows, columns = np.flatnonzero(damage.mask.any(1)), np.flatnonzero(damage.mask.any(0))
+    is_written = None if damage.written is None else bool(damage.written[damage.mask].all())
+    may_be_clipped = value == 0 and is_written is not False
+    tail = _tail(damage.mask, blank)
+    if tail and not (may_be_clipped and (is_written or not _is_partial_tile(damage.mask.shape, *tail))):
+        hint = _TAIL_HINT + " A load that was clipped there would give zeros too." * bool(may_be_clipped)
+        return _tail_pattern(*tail, f"hold {value:g}", hint)
+    if not (may_be_clipped and is_written) and (pattern := _tail_of_each_tile(damage, blank, value)):
+        return pattern
+    whole_rows, whole_columns = blank.all(1) & damage.mask.any(1), blank.all(0) & damage.mask.any(0)
+    is_banded = not damage.mask[np.ix_(~whole_rows, ~whole_columns)].any()
+    if is_banded and min(blank.shape) > 1 and not blank.all():
+        rows, columns, joint = np.flatnonzero(whole_rows), np.flatnonzero(whole_columns), " and in "
+    elif blank[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].all():
+        rows, columns, joint = np.arange(rows[0], rows[-1] + 1), np.arange(columns[0], columns[-1] + 1), ", "
+    else:
+        return None
+    where = joint.join(describe_indices(*each) for each in ((rows, "row"), (columns, "column")) if len(each[0]))
+    if may_be_clipped:
+        hint = "A load gives zeros outside its surface: check its width, height and start."
+        hint += " If the output began as zeros, a store may have been dropped instead." * (is_written is None)
+        return Pattern("clipped", f"zeros where a load was clipped, in {where}", hint)
+    hint = "That is what the array held before, or an undefined value. Check the grid and each store's surface."
+    return Pattern("unwritten", f"missing: {where} hold nothing but {value:g}", hint, {"value": value.item()})
+
+
+def find_stale_tail(damage: Damage) -> Pattern | None:
+    """The last rows or columns hold anything at all, as uninitialized memory does, and the rest is right."""
+    if damage.count < 2 * FEWEST_ELEMENTS or (damage.written is not None and damage.written[damage.mask].all()):
+        return None
+    wrong = damage.mask | damage.ignored
+    tail = _tail(damage.mask, wrong, share=0.8)
+    if tail is None or any(2 * missing > extent for missing, extent in zip(tail, wrong.shape, strict=True)):
+        return None
+    return _tail_pattern(*tail, "hold unrelated values", _TAIL_HINT)
+
+
+def _tail(mask: Array, missing: Array, share: float = 1.0) -> tuple[int, int] | None:
+    """How many last rows and last columns are missing, if they hold all the damage and are not the whole."""
+
+    def kept(axis: int) -> int:
+        return int(np.flatnonzero(missing.mean(axis) < share).max(initial=-1)) + 1
+
+    height, width = kept(1), kept(0)
+    if not (height and width) or mask[:height, :width].any():
+        return None
+    return (
+        mask.shape[0] - height if mask[height:, :width].any() else 0,
+        mask.shape[1] - width if mask[:height, width:].any() else 0,
+    )
+
+
+def _is_partial_tile(shape: tuple[int, ...], rows: int, columns: int) -> bool:
+    """Whether the tail is what is left when whole tiles, a power of two in size, are taken away."""
+    return all(
+        (extent - missing) % max(_SMALLEST_TILE, 1 << missing.bit_length()) == 0
+        for extent, missing in zip(shape, (rows, columns), strict=True)
+        if missing
+    )
+
+
+def _tail_pattern(rows: int, columns: int, content: str, hint: str) -> Pattern:
+    what = " and ".join(count_of(*each) for each in ((rows, "row"), (columns, "column")) if each[0])
+    description = f"the tail is missing: the elements of the last {what} {content}"
+    return Pattern("tail-missing", description, hint, {"rows": rows, "columns": columns})
+
+
+def _tail_of_each_tile(damage: Damage, blank: Array, value: Any) -> Pattern | None:
+    for axis, noun in ((1, "row"), (0, "column")):
+        wrong, is_blank = np.asarray(damage.mask.any(axis)), np.asarray(blank.all(axis))
+        first, place = int(wrong.argmax()), np.arange(len(wrong))
+        if not (first and is_blank[wrong].all()):
+            continue
+        for period in range(first + 1, min(len(wrong) // 2, _LARGEST_TILE) + 1):
+            if (wrong == (place % period >= first)).all():
+                return Pattern(
+                    "tail-missing",
+                    f"each tile's tail is missing: the last {period - first} of every {period} {noun}s hold {value:g}",
+                    "The step between tiles is more than a tile, or the last, shorter block of each is not stored.",
+                    {"rows": 0, "columns": 0, f"{noun}s": period - first, "period": period},
+                )
+    return None
