@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 import xesim as xe
 
 from .host import Array, arch_of, as_matrix, ceil_div, checked, fits_block_2d, has_dense_rows
@@ -19,8 +21,9 @@ def copy_tiles(item: xe.NdItem, src: xe.Pointer, dst: xe.Pointer, desc: xe.TileD
     rows, columns = src.shape
     step = item.get_local_range(0) * desc.tile_size_x
     x, y = item.get_local_id(0) * desc.tile_size_x, item.get_group(0) * desc.tile_size_y
+    alignment = 1 if msg_type == "unaligned_2d" else 8  # lanes of several elements would cross the edges
     load, store = (
-        xe.MemPayload(xe.MemDesc(each, columns, rows, each.strides[0], x, y, alignment=1), desc, msg_type)
+        xe.MemPayload(xe.MemDesc(each, columns, rows, each.strides[0], x, y, alignment=alignment), desc, msg_type)
         for each in (src, dst)
     )
     tile = xe.Tile(src.dtype, desc)
@@ -39,7 +42,7 @@ def copy_elements(item: xe.NdItem, src: xe.Pointer, dst: xe.Pointer, size: xe.Sc
     exists = number < size
     source, target = xe.zeros(_LANES, xe.int64), xe.zeros(_LANES, xe.int64)
     for axis in reversed(range(len(src.shape))):
-        number, index = divmod(number, src.shape[axis])
+        number, index = divmod(number, xe.maximum(src.shape[axis], 1))
         source += index * src.strides[axis]
         target += index * dst.strides[axis]
     values = xe.gather(src, byte_offsets=source * src.dtype.itemsize, pred=exists)
@@ -54,6 +57,8 @@ def copy(src: Any, dst: Any, *, tile: xe.TileDesc | None = None, msg_type: str |
     """
     source = checked(src, "src")
     target = checked(dst, "dst", source.shape, [xe.as_dtype(source.dtype)])
+    if source.__array_interface__ != target.__array_interface__ and np.shares_memory(source, target):
+        raise ValueError("src and dst overlap, so threads would race; copy through a third array")
     matrices = _as_matrices(source, target) or _as_matrices(source.T, target.T)
     if matrices and msg_type is None:
         if all(fits_block_2d(each, arch_of(options)) for each in matrices):
@@ -68,7 +73,10 @@ def copy(src: Any, dst: Any, *, tile: xe.TileDesc | None = None, msg_type: str |
         return xe.launch(copy_elements, source, target, size, **{"groups": groups, "threads": _THREADS, **options})
     tile = tile or _default_tile(matrices[0], msg_type)
     rows, columns = matrices[0].shape
-    grid = {"groups": ceil_div(rows, tile.tile_size_y), "threads": min(ceil_div(columns, tile.tile_size_x), _THREADS)}
+    grid: dict[str, Any] = {
+        "groups": ceil_div(rows, tile.tile_size_y),
+        "threads": min(ceil_div(columns, tile.tile_size_x), _THREADS),
+    }
     return xe.launch(copy_tiles, *matrices, tile, msg_type, **grid | options)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from xesim.hardware.dtypes import ALL, UNSIGNED, Array, as_dtype, bf16, tf32
 
 _DLPACK_CPU_DEVICES = (1, 3)  # ordinary and pinned
+_DLPACK_READ_ONLY_OR_COPIED = 0b11
 _DLPACK_CODES = {"signed": 0, "unsigned": 1, "float": 2, "bool": 6}
 _DLPACK_TYPES = {
     (4 if dtype is bf16 else _DLPACK_CODES[dtype.kind], dtype.bits, 1): dtype for dtype in ALL if dtype is not tf32
@@ -54,6 +55,16 @@ class _Tensor(ctypes.Structure):
     )
 
 
+class _VersionedTensor(ctypes.Structure):
+    _fields_ = (
+        ("version", ctypes.c_uint32 * 2),
+        ("manager", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", _Tensor),
+    )
+
+
 class _Exported:
     """Keeps a capsule, and so its tensor, alive for as long as numpy looks at the memory."""
 
@@ -67,15 +78,30 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+
+
+def _export(given: Any) -> tuple[object, _Tensor, bool]:
+    """A capsule, the tensor in it, and whether that is read-only, which only DLPack 1.0 can say."""
+    try:
+        capsule = given.__dlpack__(max_version=(1, 0))
+    except TypeError:  # the protocol's own way to meet an older producer
+        capsule = given.__dlpack__()
+    name = _capsule_name(capsule)
+    if name != b"dltensor_versioned":
+        return capsule, _Tensor.from_address(_capsule_pointer(capsule, b"dltensor")), False
+    versioned = _VersionedTensor.from_address(_capsule_pointer(capsule, name))
+    return capsule, versioned.tensor, bool(versioned.flags & _DLPACK_READ_ONLY_OR_COPIED)
+
+
 def _from_dlpack(given: Any, name: str) -> Array:
     """`np.from_dlpack` refuses bf16, and before numpy 2 gives only read-only arrays."""
     if given.__dlpack_device__()[0] not in _DLPACK_CPU_DEVICES:
         raise ValueError(f"{name} is not in CPU memory; move it there first")
     try:
-        capsule = given.__dlpack__()
+        capsule, tensor, is_read_only = _export(given)
     except (BufferError, RuntimeError) as error:
         raise ValueError(f"{name} cannot be shared: {error}") from None
-    tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     dtype = _DLPACK_TYPES.get((tensor.code, tensor.bits, tensor.lanes))
     if dtype is None:
         raise TypeError(f"{name}: {getattr(given, 'dtype', 'its type')} is not a supported element type")
@@ -84,7 +110,7 @@ def _from_dlpack(given: Any, name: str) -> Array:
         return np.empty(shape, dtype.dtype)
     interface = {
         "version": 3,
-        "data": (tensor.data + tensor.byte_offset, False),
+        "data": (tensor.data + tensor.byte_offset, is_read_only),
         "shape": shape,
         "strides": tuple(each * dtype.itemsize for each in tensor.strides[: tensor.ndim]) if tensor.strides else None,
         "typestr": UNSIGNED[dtype.itemsize].dtype.str,

@@ -19,6 +19,10 @@ class Range(Composite):
         self.start: Int = 0 if stop is None else start
         self.stop, self.step = start if stop is None else stop, step
 
+    def __reversed__(self) -> Range:
+        count = -((self.start - self.stop) // self.step)  # not positive if it is empty, and then so is the result
+        return Range(self.start + (count - 1) * self.step, self.start - self.step, -self.step)
+
     def __iter__(self) -> Iterator[int]:
         context = current_if_any()
         if context is not None and context.is_tracing:

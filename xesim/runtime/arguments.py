@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import inspect
+import math
 import numbers
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -14,7 +16,7 @@ import attrs
 import numpy as np
 
 from xesim.engine.memory import HostMemory
-from xesim.hardware.dtypes import Array, DType, as_dtype, bool_, fp32, int32, int64
+from xesim.hardware.dtypes import ALL, Array, DType, as_dtype, fp32, int32, int64, tf32
 from xesim.ir.values import Buffer
 from xesim.lang.arrays import asarray, element_strides, is_array
 from xesim.lang.kernel import Kernel
@@ -22,6 +24,7 @@ from xesim.lang.markers import Composite, Guarded, Static
 from xesim.lang.numeric import Scalar
 from xesim.lang.pointer import Geometry, Pointer
 from xesim.lang.tracing.objects import clone, fields_of, rebuilt
+from xesim.lang.typing_rules import type_of_number
 from xesim.runtime import hints
 
 
@@ -58,22 +61,24 @@ class Arguments:
         return [make(supplier) for make in self._makers]
 
     def add_scalar(self, name: str, number: Any, dtype: DType) -> Maker:
-        if not dtype.is_float and not dtype.limits[0] <= number <= dtype.limits[1]:
-            advice = "; annotate it as xe.int64 or xe.uint64" if dtype is int32 else ""
-            raise ValueError(f"argument {name} is {number}, which does not fit in {dtype}{advice}")
-        with np.errstate(over="ignore"):
-            self.scalars[name] = dtype, np.array([float(number) if dtype.is_float else int(number)], dtype.dtype)
+        self.scalars[name] = dtype, _element(name, number, dtype)
         self.form.append((name, dtype))
         return lambda supplier: supplier.scalar(name)
 
     def _split(self, name: str, value: Any, annotation: Any) -> Maker:
-        if value is None or hints.is_const(annotation) or isinstance(value, enum.Enum | Static | DType | Guarded):
+        if value is None or hints.is_const(annotation):
             return self._known(name, value)
         dtype = hints.scalar_type(annotation)
-        if dtype is not None or isinstance(value, numbers.Number | np.generic | Scalar):
-            return self._number(name, value, dtype, annotation)
-        if annotation is Pointer or isinstance(value, Pointer) or is_array(value):
+        if annotation is Pointer or (dtype is None and (isinstance(value, Pointer) or is_array(value))):
             return self._pointer(name, value) if isinstance(value, Pointer) else self._array(name, value)
+        if dtype is None and isinstance(value, enum.Enum | Static | DType | Guarded):
+            return self._known(name, value)
+        if annotation is bool and isinstance(value, int | np.integer):
+            return self._known(name, bool(value))
+        if dtype is None and isinstance(value, bool | np.bool_ | str):
+            return self._known(name, value.item() if isinstance(value, np.generic) else value)
+        if dtype is not None or isinstance(value, numbers.Number | np.generic | Scalar):
+            return self._number(name, value.numpy() if isinstance(value, Scalar) else value, dtype)
         if isinstance(value, list):
             raise TypeError(
                 f"argument {name} is a list; pass a numpy array for memory, or a tuple for several values, "
@@ -89,23 +94,14 @@ class Arguments:
         self.known.append(value)
         return lambda _: clone(value, {})
 
-    def _number(self, name: str, value: Any, dtype: DType | None, annotation: Any) -> Maker:
-        value = value.numpy() if isinstance(value, Scalar) else value
-        if annotation is Pointer:
-            return self._array(name, value)
-        if dtype is None and isinstance(value, bool | np.bool_ | str):
-            return self._known(name, value.item() if isinstance(value, np.generic) else value)
-        try:
-            own = as_dtype(
-                value.dtype if isinstance(value, np.generic) else {int: int32, float: fp32, bool: bool_}[type(value)]
-            )
-        except (KeyError, TypeError):
-            raise TypeError(
-                f"argument {name} must be {f'of type {dtype}' if dtype else 'an int or a float'}, not {type(value).__name__}"
-            ) from None
-        if dtype is not None and own.is_float and not dtype.is_float:
+    def _number(self, name: str, value: Any, annotated: DType | None) -> Maker:
+        own = _type_of_number(value)
+        if own is None:
+            wanted = f"of type {annotated}" if annotated else "an int or a float"
+            raise TypeError(f"argument {name} must be {wanted}, not {type(value).__name__}")
+        if annotated is not None and own.is_float and not annotated.is_float:
             raise TypeError(f"argument {name} is annotated as an integer, and was given {value!r}")
-        return self.add_scalar(name, value, dtype or own)
+        return self.add_scalar(name, value, annotated or own)
 
     def _array(self, name: str, value: Any) -> Maker:
         array, index = asarray(value, f"argument {name}"), len(self.arrays)
@@ -136,7 +132,7 @@ class Arguments:
         return lambda supplier: whole(supplier).add_bytes(offset(supplier)).cast(pointer.dtype)
 
     def _record(self, name: str, value: Any, annotation: Any) -> Maker:
-        kind, makers = type(value), {}
+        kind, makers = type(value), dict[Hashable, Maker]()
         self.known.append(kind)
         for key, part in (fields_of(value) or {}).items():
             if isinstance(value, Composite) and key in value.STATIC:
@@ -148,6 +144,25 @@ class Arguments:
                 makers[key] = self._split(f"{name}.{field}", part, hints.field_annotation(kind, field))
         self.form.append((name, len(makers)))
         return lambda supplier: rebuilt(value, {key: make(supplier) for key, make in makers.items()})
+
+
+def _type_of_number(value: object) -> DType | None:
+    if isinstance(value, np.generic):
+        return next((each for each in ALL if each.dtype == value.dtype and each is not tf32), None)
+    return type_of_number(value).dtype if isinstance(value, int | float) else None
+
+
+def _element(name: str, number: Any, dtype: DType) -> Array:
+    """A number as one element of this type. A float may round, but not to infinity."""
+    if dtype.is_float:
+        with np.errstate(over="ignore"), contextlib.suppress(OverflowError):
+            element = np.array([float(number)]).astype(dtype.dtype)
+            if np.isfinite(element[0]) or not math.isfinite(number):
+                return element
+    elif dtype.limits[0] <= int(number) <= dtype.limits[1]:
+        return np.array([int(number)], dtype.dtype)
+    advice = {int32: "; annotate it as xe.int64 or xe.uint64", fp32: "; annotate it as xe.fp64"}.get(dtype, "")
+    raise ValueError(f"argument {name} is {number}, which does not fit in {dtype}{advice}")
 
 
 _signatures: weakref.WeakKeyDictionary[Kernel[Any], inspect.Signature] = weakref.WeakKeyDictionary()

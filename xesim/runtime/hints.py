@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 import types
 import typing
 from collections.abc import Mapping
 from typing import Any
 
-from xesim.hardware.dtypes import DType, as_dtype
+import numpy as np
+
+from xesim.hardware.dtypes import ALL, DType, as_dtype
 from xesim.lang.kernel import KNOWN
+from xesim.lang.pointer import Pointer
+
+_BY_NAME = {"Const": typing.Annotated[Any, KNOWN], "Pointer": Pointer} | {dtype.name: dtype for dtype in ALL}
 
 
 def resolve(annotation: Any, namespace: Mapping[str, Any]) -> Any:
     """The object for an annotation that `from __future__ import annotations` left as text, less any `| None`."""
+    if isinstance(annotation, typing.ForwardRef):  # as a named tuple keeps text
+        annotation = annotation.__forward_arg__
     if isinstance(annotation, str):
         text = annotation.removesuffix(" | None")
         try:
             annotation = eval(text, dict(namespace))
         except Exception:  # it names something local, or imported only for type checking
-            return typing.Annotated[Any, KNOWN] if "Const" in text.partition("[")[0] else None
+            return _BY_NAME.get(text.partition("[")[0].rpartition(".")[2])
     if typing.get_origin(annotation) in (typing.Union, types.UnionType):
         options = [each for each in typing.get_args(annotation) if each is not type(None)]
         return options[0] if len(options) == 1 else None
@@ -27,8 +35,11 @@ def resolve(annotation: Any, namespace: Mapping[str, Any]) -> Any:
 
 
 def field_annotation(kind: type, name: str) -> Any:
-    owner = next((base for base in kind.__mro__ if name in getattr(base, "__annotations__", ())), None)
-    return owner and resolve(owner.__annotations__[name], vars(sys.modules.get(owner.__module__, sys)))
+    """That of one field of a dataclass, an attrs class or a named tuple."""
+    for owner in kind.__mro__:
+        if name in (annotations := inspect.get_annotations(owner)):
+            return resolve(annotations[name], vars(sys.modules.get(owner.__module__, sys)))
+    return None
 
 
 def item_annotation(annotation: Any, index: int) -> Any:
@@ -44,7 +55,8 @@ def is_const(annotation: Any) -> bool:
 
 def scalar_type(annotation: Any) -> DType | None:
     """`int` is int32 and `float` is fp32. `bool` stays known while tracing."""
-    if annotation is bool or (not isinstance(annotation, DType | type) and not hasattr(annotation, "itemsize")):
+    is_numpy = isinstance(annotation, np.dtype) or (type(annotation) is type and issubclass(annotation, np.generic))
+    if not (is_numpy or isinstance(annotation, DType) or annotation is int or annotation is float):
         return None
     try:
         return as_dtype(annotation)

@@ -79,8 +79,8 @@ def launch(
     grid, workers = make_grid(groups, threads, only_groups, schedule, checks.arch), count_workers(workers)
     arguments = Arguments(kernel, args)
     ranges = [
-        [arguments.add_scalar(f"{name}_range[{axis}]", count, int32) for axis, count in enumerate(counts)]
-        for name, counts in (("group", grid.groups), ("thread", grid.threads))
+        [arguments.add_scalar(f"get_{name}_range({axis})", count, int32) for axis, count in enumerate(counts)]
+        for name, counts in (("group", grid.groups), ("local", grid.threads))
     ]
     options = Options(checked=checks.are_on, trace=bool(trace), yield_at_messages=schedule is not None)
     program, refusals = None, list[Finding]()
@@ -117,9 +117,9 @@ def _check_fit(program: Program, checks: Checks) -> list[Finding]:
 def _simulate(program: Program, arguments: Arguments, grid: Grid, options: Options, workers: int) -> Log:
     written = {buffer for op in program.messages if op.writes for buffer in op.buffers}
     for buffer in program.buffers:
-        if buffer in written and buffer.space is MemSpace.global_:
-            if not arguments.arrays[buffer.index].memory.array.flags.writeable:
-                raise read_only_error(f"argument {buffer.name}")
+        is_stored_to = buffer in written and buffer.space is MemSpace.global_
+        if is_stored_to and not arguments.arrays[buffer.index].memory.array.flags.writeable:
+            raise read_only_error(f"argument {buffer.name}")
     parameters = {value: arguments.scalars[name][1] for name, value in program.parameters.items()}
     try:
         log = execute(program, [each.memory for each in arguments.arrays], parameters, grid, options, workers)

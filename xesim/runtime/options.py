@@ -12,13 +12,16 @@ import numpy as np
 
 from xesim.engine.grid import Grid
 from xesim.hardware.arch import Arch, get_arch
-from xesim.hardware.dtypes import int32
+from xesim.hardware.dtypes import int32, uint64
 from xesim.hardware.rules import RULES, get_rule
 
 _CHECKS = ("raise", "report", "off")
+_MAX_WORKERS = 1024
 
 
 def _rule_ids(given: Iterable[str] | str) -> frozenset[str]:
+    if not isinstance(given, Iterable):
+        raise TypeError(f"allow and mend take the ids of rules, not {given!r}")
     return frozenset(get_rule(each).id for each in ([given] if isinstance(given, str) else given))
 
 
@@ -44,11 +47,13 @@ class Checks:
         return self.check != "off"
 
 
-def _whole_number(given: Any, name: str, least: int) -> int:
+def _whole_number(given: Any, name: str, least: int, most: float = math.inf) -> int:
     if isinstance(given, bool) or not isinstance(given, int | np.integer):
         raise TypeError(f"{name} takes integers, not {given!r}")
     if given < least:
         raise ValueError(f"{name} must be at least {least}, not {given}")
+    if given > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {given}")
     return int(given)
 
 
@@ -79,12 +84,15 @@ def make_grid(
     if only_groups is not None:
         listed = only_groups if isinstance(only_groups, Iterable) else [only_groups]
         chosen = tuple(sorted({_linear_id(each, outer) for each in listed}))
-    return Grid(outer, inner, chosen, None if schedule is None else _whole_number(schedule, "schedule", 0))
+        if not chosen:
+            raise ValueError("only_groups names no work-group; give None to run them all")
+    seed = None if schedule is None else _whole_number(schedule, "schedule", 0, uint64.limits[1])
+    return Grid(outer, inner, chosen, seed)
 
 
 def _linear_id(group: int | Sequence[int], groups: tuple[int, ...]) -> int:
-    position, extents = (group, groups) if isinstance(group, Sequence) else ([group], (math.prod(groups),))
-    position = [_whole_number(each, "only_groups", 0) for each in position]
+    given, extents = (group, groups) if isinstance(group, tuple | list) else ([group], (math.prod(groups),))
+    position = [_whole_number(each, "only_groups", 0) for each in given]
     if len(position) != len(extents) or any(each >= extent for each, extent in zip(position, extents, strict=True)):
         raise ValueError(f"only_groups names group {group}, which is not in a launch of groups={groups}")
     return int(np.ravel_multi_index(position, extents))
@@ -92,5 +100,5 @@ def _linear_id(group: int | Sequence[int], groups: tuple[int, ...]) -> int:
 
 def count_workers(workers: int | None) -> int:
     if workers is not None:
-        return _whole_number(workers, "workers", 1)
+        return _whole_number(workers, "workers", 1, _MAX_WORKERS)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

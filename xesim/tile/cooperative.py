@@ -59,15 +59,11 @@ class CooperativeLoadHelper(Static, Drawable):
         return self._offsets(coop_id)[1]
 
     def _offsets(self, coop_id: Int) -> tuple[Int, ...]:
-        row, column = divmod(coordinate(coop_id, "coop_id"), self._cuts_along)  # type: ignore[misc]
+        row, column = divmod(coordinate(coop_id, "coop_id"), self._cuts_along)
         start = column * self._length
         if self.has_redundant_wg and self._along % self._length:
-            report(
-                "coop-piece-exceeds-tile",
-                start == self._along - self._along % self._length,
-                f"piece {{}} is {self._length} long, and runs {-self._along % self._length} past the end of the source tile",
-                coop_id,
-            )
+            message = f"piece {{}} is {self._length} long, and runs {-self._along % self._length} past the source tile"
+            report("coop-piece-exceeds-tile", start == self._along - self._along % self._length, message, coop_id)
         return (start, row * self._rows)[:: self._order]
 
     def _key(self) -> tuple[object, ...]:

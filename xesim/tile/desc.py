@@ -33,6 +33,10 @@ class Block(NamedTuple):
         return self.height * self.width
 
 
+def _reg_layout(name: str) -> RegLayout:
+    return RegLayout(name)
+
+
 @attrs.frozen(cache_hash=True)
 class TileDesc(Static, Drawable):
     """A tile of `tile_size_x` columns and `tile_size_y` rows, held in registers block by block.
@@ -45,7 +49,7 @@ class TileDesc(Static, Drawable):
     tile_size_y: int = attrs.field(converter=operator.index)
     block_size_x: int = attrs.field(converter=operator.index)
     block_size_y: int = attrs.field(converter=operator.index)
-    reg_layout: RegLayout = attrs.field(default="tiled", converter=RegLayout)
+    reg_layout: RegLayout = attrs.field(default=RegLayout.tiled, converter=_reg_layout)
 
     def __attrs_post_init__(self) -> None:
         tile_x, tile_y, block_x, block_y = self.tile_size_x, self.tile_size_y, self.block_size_x, self.block_size_y

@@ -61,8 +61,8 @@ class MemDesc(Composite):
         if operator.index(alignment) < 1:
             raise ConfigError(f"alignment counts elements, and must be at least 1, not {alignment}")
         numbers = {"width": width, "height": height, "pitch": pitch, "x": x, "y": y}
-        sizes = (coordinate(number, name) for name, number in numbers.items())
-        self.__attrs_init__(pointer, *sizes, chosen, operator.index(alignment))  # type: ignore[attr-defined]
+        sizes = {name: coordinate(number, name) for name, number in numbers.items()}
+        self.__attrs_init__(base=pointer, layout=chosen, alignment=operator.index(alignment), **sizes)
 
     @property
     def dtype(self) -> DType:
@@ -74,7 +74,7 @@ class MemDesc(Composite):
 
     def moved(self, x: Int = 0, y: Int = 0) -> MemDesc:
         """The same surface, with the position that much further on."""
-        return attrs.evolve(self, x=self.x + x, y=self.y + y)  # type: ignore[operator]
+        return attrs.evolve(self, x=self.x + x, y=self.y + y)
 
 
 def _surface_of(pointer: Pointer, wanted: MemLayout | str | None) -> tuple[Int, Int, Int, MemLayout]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from typing import Any, Self
 
 from xesim.hardware.choices import MemLayout, MemSpace, MsgType, RegLayout, UpdateDir
@@ -79,15 +80,14 @@ class Payload(Guarded, Drawable):
 
     def __getattr__(self, name: str) -> Any:
         """XeTLA's constants, such as `scale_factor` and `num_channel`, are the plan's."""
-        if name.startswith("_") or (
-            callable(constant := getattr(self._plan, name, self._where)) and not hasattr(constant, "itemsize")
-        ):
+        if name.startswith("_") or not hasattr(self._plan, name) or inspect.ismethod(getattr(self._plan, name)):
             raise AttributeError(f"this payload has no constant {name!r}")
-        return constant
+        return getattr(self._plan, name)
 
     def __repr__(self) -> str:
         plan = self._plan
-        return f"<{type(self).__name__} {plan.message_type}: {plan.tile_desc} of {plan.dtype} in {plan.memory_space} memory>"
+        tile = f"{plan.tile_desc} of {plan.dtype}"
+        return f"<{type(self).__name__} {plan.message_type}: {tile} in {plan.memory_space} memory>"
 
 
 class MemPayload(Payload):

@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from xesim.hardware.dtypes import DType
+from xesim.lang.kernel import Function
 from xesim.lang.markers import Static
 from xesim.lang.numeric import Scalar
 from xesim.lang.tracing.objects import ATOMS, Links, fields_of, hidden_state, is_library
 from xesim.lang.vector import Vector
+
+_REPLACED_WHOLE = (types.FunctionType, type, tuple, Static, DType, Function)
 
 
 class _Same:
@@ -33,7 +36,7 @@ class _Same:
 
 def fingerprint(*roots: object) -> Hashable:
     """A value that is equal for two calls only if the code and data that the roots lead to are."""
-    links, tokens = Links(), list[Hashable]()
+    links, tokens = Links(), list[object]()
     seen: dict[int, tuple[int, object]] = {}
     pending = list(roots)
     while pending:
@@ -54,7 +57,7 @@ def fingerprint(*roots: object) -> Hashable:
     return tuple(tokens)
 
 
-def _describe(item: Any, fields: dict[Hashable, Any] | None) -> Hashable:
+def _describe(item: Any, fields: dict[Hashable, Any] | None) -> object:
     if fields is not None:
         return _Same(item) if isinstance(item, type) else type(item), tuple(fields)
     if isinstance(item, types.FunctionType):
@@ -69,7 +72,7 @@ def _describe(item: Any, fields: dict[Hashable, Any] | None) -> Hashable:
     if isinstance(item, types.MethodType):
         return types.MethodType
     if isinstance(item, types.ModuleType) and not is_library(item.__name__):
-        return _Same(item), tuple(
-            _Same(part) for name, part in vars(item).items() if isinstance(part, types.FunctionType)
-        )
+        # Where a function names the module as a global, the attributes that it names are followed as well.
+        shallow = (part for part in vars(item).values() if type(part) in ATOMS or isinstance(part, _REPLACED_WHOLE))
+        return _Same(item), tuple(map(_Same, shallow))
     return _Same(item), hidden_state(item)

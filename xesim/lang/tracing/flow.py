@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from xesim.hardware.dtypes import UNSIGNED, bool_, int32
+from xesim.hardware.errors import TraceError
 from xesim.ir import operations as ops
 from xesim.ir.values import Region, Value
 from xesim.lang import numeric, typing_rules
@@ -17,15 +18,19 @@ from xesim.lang.numeric import Numeric, Scalar
 from xesim.lang.ranges import Range
 from xesim.lang.tracing import joins
 from xesim.lang.tracing.builtins import REPLACEMENTS, is_run_time, truth
+from xesim.lang.tracing.cleanup import LEAVING, Cleanup
 from xesim.lang.tracing.joins import Join, Leave, Unreachable
 from xesim.lang.tracing.tracer import Tracer
 
 __all__ = [
+    "LEAVING",
+    "Cleanup",
     "both",
     "branch",
     "builtin",
     "check",
     "compare",
+    "decides_raise",
     "either",
     "for_loop",
     "function",
@@ -61,6 +66,13 @@ def branch(condition: Scalar | bool, then: Code | None, otherwise: Code | None) 
     if isinstance(condition, Scalar):
         return joins.branch(Tracer.current(), condition, then, otherwise)
     return then() if condition else otherwise()
+
+
+def decides_raise(condition: Scalar | bool) -> bool:
+    """The condition of an `if` that raises. Both arms of a run-time branch are traced, so it would always raise."""
+    if isinstance(condition, Scalar):
+        raise TraceError("a kernel cannot raise on a run-time condition; use assert, whose failure is a finding")
+    return condition
 
 
 def both(first: Any, *rest: Code) -> Any:
@@ -196,8 +208,8 @@ def while_loop(test: Code, body: Code, otherwise: Code | None, is_endless: bool)
         joins.block(tracer, Join("continue"), body)
 
     def iterate(exhausted: Join) -> None:
-        unrolled, exits = 0, _count_edges(tracer)
-        while unrolled < _MAX_UNROLLED_WHILE and not (is_endless and _count_edges(tracer) > exits):
+        unrolled, exits = 0, tracer.count_jumps()
+        while unrolled < _MAX_UNROLLED_WHILE and not (is_endless and tracer.count_jumps() > exits):
             size, condition = tracer.size, test()
             if isinstance(condition, Scalar):
                 _rotated_loop(tracer, condition, test, lambda each: run(each, exhausted))
@@ -217,7 +229,3 @@ def _rotated_loop(tracer: Tracer, first: Scalar, test: Code, run: Callable[[Scal
         perform(ops.Insert(Region.whole(flag)), flag, numeric.value_as(test(), bool_))
 
     joins.loop(tracer, iteration)
-
-
-def _count_edges(tracer: Tracer) -> int:
-    return sum(len(join.edges) for join in tracer.joins)

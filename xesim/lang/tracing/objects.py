@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import argparse
 import collections
+import dataclasses
+import dis
 import enum
 import functools
 import sys
 import types
 from collections.abc import Hashable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +24,11 @@ CONTENTS = "<contents>"
 """The one field of a variable."""
 
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
+
+_PLAIN_NAMESPACES = (
+    *(Composite, Guarded, types.SimpleNamespace, argparse.Namespace),
+    *(collections.UserDict, collections.UserList, collections.ChainMap),
+)
 
 
 class Global:
@@ -48,8 +56,10 @@ def _slots(kind: type) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=1024)
 def _has_attributes(kind: type) -> bool:
     """Whether an instance is its attributes. Those of the standard library and of numpy keep state elsewhere."""
-    if issubclass(kind, Composite | Guarded | types.SimpleNamespace):
+    if issubclass(kind, _PLAIN_NAMESPACES) or dataclasses.is_dataclass(kind):
         return True
+    if kind.__module__ == "builtins":  # also of a class that was defined by `exec`
+        return vars(kind).get("__module__") == "builtins"
     package = kind.__module__.partition(".")[0]
     foreign = package in sys.stdlib_module_names - {"__main__"} or package in ("numpy", "torch")
     return not (foreign or is_internal(kind.__module__) or issubclass(kind, enum.Enum | type | types.ModuleType))
@@ -72,10 +82,11 @@ def fields_of(item: Any) -> Fields | None:
         if is_library(item.__module__):
             return None
         return {name: part for name, part in vars(item).items() if not name.startswith("__") or callable(part)}
-    if not _has_attributes(type(item)):
+    kind: type = type(item)
+    if not _has_attributes(kind):
         return None
-    fields: Fields = dict(getattr(item, "__dict__", ()))
-    for name in _slots(type(item)):
+    fields: Fields = dict(vars(item)) if kind.__dictoffset__ else {}
+    for name in _slots(kind):
         try:
             fields[name] = object.__getattribute__(item, name)
         except AttributeError:
@@ -90,10 +101,14 @@ def set_fields(item: Any, fields: Fields) -> None:
         return
     if isinstance(item, list | collections.deque | dict):
         item.clear()
-        item.update(fields) if isinstance(item, dict) else item.extend(fields.values())
+        if isinstance(item, dict):
+            item.update(fields)
+        else:
+            item.extend(fields.values())
     elif isinstance(item, Global):
         item.namespace.pop(item.name, None)
-        item.namespace.update(dict.fromkeys([item.name], *fields.values()) if fields else {})
+        if fields:
+            item.namespace[item.name] = fields[CONTENTS]
     else:
         # Past any __setattr__, which a frozen class would refuse and another might answer with side effects.
         base: Any = type if isinstance(item, type) else object
@@ -110,7 +125,7 @@ def same_fields(a: Fields, b: Fields) -> bool:
 
 def rebuilt(model: Any, fields: Fields) -> Any:
     """A new object of `model`'s type with these fields."""
-    kind = type(model)
+    kind: Any = type(model)
     if isinstance(model, tuple):
         return tuple.__new__(kind, fields.values())
     item = model.copy() if isinstance(model, list | collections.deque | dict) else kind.__new__(kind)
@@ -132,10 +147,23 @@ def hidden_state(item: Any) -> Hashable:
     return None
 
 
+class _Names(NamedTuple):
+    """What a function's code names, with all the code that is nested in it."""
+
+    globals: tuple[str, ...]
+    imports: tuple[str, ...]
+    attributes: tuple[str, ...]
+
+
+_NAMING_OPS = (("_GLOBAL", "LOAD_NAME"), ("IMPORT_NAME",), ("_ATTR", "LOAD_METHOD", "IMPORT_FROM"))
+
+
 @functools.lru_cache(maxsize=4096)
-def _names_in(code: types.CodeType) -> tuple[str, ...]:
-    inner = (name for each in code.co_consts if isinstance(each, types.CodeType) for name in _names_in(each))
-    return tuple(dict.fromkeys((*code.co_names, *inner)))
+def _names_in(code: types.CodeType) -> _Names:
+    inner = [_names_in(each) for each in code.co_consts if isinstance(each, types.CodeType)]
+    instructions = list(dis.get_instructions(code))
+    own = ([each.argval for each in instructions if each.opname.endswith(endings)] for endings in _NAMING_OPS)
+    return _Names(*(tuple(sorted(set().union(*lists))) for lists in zip(own, *inner, strict=True)))
 
 
 class Links:
@@ -146,9 +174,9 @@ class Links:
 
     def of(self, item: Any) -> list[Any]:
         if isinstance(item, types.FunctionType):
-            links = [*(item.__closure__ or ()), item.__defaults__, item.__kwdefaults__]
+            links: list[Any] = [*(item.__closure__ or ()), item.__defaults__, item.__kwdefaults__]
             if not is_library(item.__globals__.get("__name__", "__main__")):
-                links += self._globals_named(item.__globals__, _names_in(item.__code__), set())
+                links += [*self._named_by(item), vars(item) or None]
             return links
         if isinstance(item, types.MethodType):
             return [item.__self__, item.__func__]
@@ -164,17 +192,26 @@ class Links:
             return [item.__wrapped__]
         return [] if is_library(type(item).__module__) else [type(item)]
 
-    def _globals_named(self, namespace: dict[str, Any], names: tuple[str, ...], seen: set[int]) -> list[Global]:
-        """A name may be a global's, or that of an attribute of one of the user's modules."""
-        seen.add(id(namespace))
-        found = []
-        for name in names:
-            if name in namespace:
-                item = namespace[name]
-                found.append(self._globals.setdefault((id(namespace), name), Global(namespace, name)))
-                if isinstance(item, types.ModuleType) and not is_library(item.__name__) and id(vars(item)) not in seen:
-                    found += self._globals_named(vars(item), names, seen)
+    def _named_by(self, function: types.FunctionType) -> list[Global]:
+        """Its globals, and those attributes that it may take from the user's modules."""
+        names, namespace = _names_in(function.__code__), function.__globals__
+        found = [self._global(namespace, name) for name in names.globals]
+        pending = [*map(namespace.get, names.globals), *map(sys.modules.get, names.imports)]
+        seen = set()
+        while pending:
+            module = pending.pop()
+            if isinstance(module, types.ModuleType) and not is_library(module.__name__) and module not in seen:
+                seen.add(module)
+                taken = [name for name in names.attributes if name in vars(module)]
+                found += [self._global(vars(module), name) for name in taken]
+                pending += [vars(module)[name] for name in taken]
         return found
+
+    def _global(self, namespace: dict[str, Any], name: str) -> Global:
+        key = id(namespace), name
+        if key not in self._globals:
+            self._globals[key] = Global(namespace, name)
+        return self._globals[key]
 
 
 def clone(item: Any, copies: dict[int, Any]) -> Any:

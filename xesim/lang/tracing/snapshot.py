@@ -34,7 +34,7 @@ class Snapshot:
     objects: dict[int, Held]
     hidden: dict[int, tuple[Any, Hashable]]
     """Things such as arrays and iterators, which can be seen to change but cannot be merged."""
-    aliasing: Aliasing = Aliasing()
+    aliasing: Aliasing = attrs.Factory(Aliasing)
     watches: tuple[Watch, ...] = ()
 
     @classmethod

@@ -68,6 +68,10 @@ class Tracer(Context):
     def in_run_time_region(self) -> bool:
         return bool(self._regions)
 
+    def count_jumps(self) -> int:
+        """How many run-time paths have left for the ends of the statements that are being traced."""
+        return sum(len(join.edges) for join in self.joins)
+
     def append(self, instruction: Instruction) -> None:
         op = instruction.op
         if isinstance(op, ops.Insert) and instruction.operands[0].data is not None:

@@ -32,18 +32,18 @@ def transform(function: types.FunctionType, source: Source, flow: object) -> Any
     """A function that shares `function`'s globals and closure, and calls `flow` for its control flow."""
     code, definition = function.__code__, source.parse()
     assert isinstance(definition, ast.FunctionDef)
+    if FLOW in code.co_freevars:  # it was defined inside a traced function, and rewritten with that
+        return function
     definition.decorator_list = []
-    body: list[ast.stmt] = [_Rewriter(code.co_filename).function(definition)]
-    owner = code.co_qualname.split(".")[-2:-1]
     # In a class of the right name, private names are mangled as they were; in any, the function's name stays global.
-    body = [ast.ClassDef(name=owner[0] if owner else "_", bases=[], keywords=[], body=body, decorator_list=[])]
+    owner = ["_", *code.co_qualname.split(".")][-2]
+    body: list[ast.stmt] = [_Rewriter(code.co_filename).function(definition)]
+    body = [ast.ClassDef(name=owner, bases=[], keywords=[], body=body, decorator_list=[])]
     outer = _function("outer", [FLOW, *(name for name in code.co_freevars if name != "__class__")], body)
     module = ast.fix_missing_locations(ast.Module([outer], []))
     compiled = compile(module, code.co_filename, "exec", __future__.annotations.compiler_flag, dont_inherit=True)
-    for name in ("outer", body[0].name, code.co_name):  # type: ignore[attr-defined]
-        compiled = [each for each in compiled.co_consts if isinstance(each, types.CodeType) and each.co_name == name][
-            -1
-        ]
+    for name in ("outer", owner, code.co_name):
+        *_, compiled = (each for each in compiled.co_consts if getattr(each, "co_name", None) == name)
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True)) | {FLOW: types.CellType(flow)}
     closure = tuple(cells.get(name) or types.CellType() for name in compiled.co_freevars)
     result = types.FunctionType(
@@ -155,12 +155,28 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(_at(ast.Assign([node.target], node.value) if node.value else ast.Pass(), node))
 
     def visit_If(self, node: ast.If) -> list[ast.stmt]:
+        raises = any(isinstance(each, ast.Raise) for each in (*node.body, *node.orelse))
         (first, then), (second, otherwise) = self._region(node.body, node), self._region(node.orelse, node)
-        return [
-            *first,
-            *second,
-            _at(ast.Expr(_flow("branch", node.test, self._test(node.test), then, otherwise)), node),
-        ]
+        test = self._test(node.test)
+        if raises:
+            test = _flow("decides_raise", node.test, test)
+        return [*first, *second, _at(ast.Expr(_flow("branch", node.test, test, then, otherwise)), node)]
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        """A break, continue or return travels as an exception, which no handler of the user's may take."""
+        self.generic_visit(node)
+        leaving = ast.Attribute(_load(FLOW), "LEAVING", ast.Load())
+        node.handlers.insert(0, _at(ast.ExceptHandler(leaving, None, [ast.Raise()]), node))
+        if node.finalbody:
+            cleanup, node.finalbody = node.finalbody, []
+            guarded = ast.With([ast.withitem(_flow("Cleanup", node))], [node])
+            return _at(ast.Try([guarded], [], [], cleanup), node)
+        return node
+
+    def visit_withitem(self, node: ast.withitem) -> ast.AST:
+        self.generic_visit(node)
+        node.context_expr = _flow("Cleanup", node.context_expr, node.context_expr)
+        return node
 
     def visit_For(self, node: ast.For) -> list[ast.stmt]:
         (first, body), (second, otherwise) = self._region(node.body, node, node.target), self._region(node.orelse, node)
@@ -207,7 +223,7 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if len(node.ops) == 1 and not isinstance(node.ops[0], ast.In | ast.NotIn):
             return node
-        names = ast.Constant(tuple(type(op).__name__ for op in node.ops))
+        names = ast.Tuple([ast.Constant(type(op).__name__) for op in node.ops], ast.Load())
         return _flow("compare", node, names, node.left, node.comparators[0], *map(self._later, node.comparators[1:]))
 
     def visit_Call(self, node: ast.Call) -> ast.AST:

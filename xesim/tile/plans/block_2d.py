@@ -200,6 +200,6 @@ class Block2dPlan(Plan):
         """XeTLA keeps the leftover piece's element count in 8 bits."""
         if elems == 0x100:
             self.refuse("XeTLA's 8-bit count for a block's last 4 rows wraps to zero; make block_size_y 8 or 16")
-        message = f"the last message of each block carries 256 bytes too few, so its rows {height - 4} to {height - 1} are undefined"
-        report(_COUNT_OVERFLOW, True, message)
+        lost = f"its rows {height - 4} to {height - 1} are undefined"
+        report(_COUNT_OVERFLOW, True, f"the last message of each block carries 256 bytes too few, so {lost}")
         return elems & 0xFF

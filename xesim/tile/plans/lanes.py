@@ -82,12 +82,10 @@ class LanePlan(Plan):
     def report_overruns(self) -> None:
         desc, rows = self.tile_desc, self.rows_per_message
         for height, name in ((desc.block_size_y, "block"), (desc.remained_size_y, "tail")):
-            report(
-                "message-overruns-block",
-                rows > 0 and height % rows != 0,
-                f"each message covers {rows} rows and the {name} has {height}, so the last runs {-height % (rows or 1)} past it",
-                hint=f"Make the block's height and the tail's multiples of {rows}.",
-            )
+            if rows and (excess := -height % rows):
+                message = f"each message covers {rows} rows and the {name} has {height}, so one runs {excess} past it"
+                hint = f"Make the block's height and the tail's multiples of {rows}."
+                report("message-overruns-block", True, message, hint=hint)
 
     def outgoing(self, strip: Strip) -> Vector:
         """A message's data. What lies past the block is undefined."""
