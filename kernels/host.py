@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import numpy.typing as npt
 
 import xesim as xe
@@ -20,6 +22,16 @@ _SURFACE_LIMIT = 1 << 24
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def groups_for(size: int, share: int) -> int:
+    """How many work-groups cover `size`. An empty launch still has one, which finds nothing to do."""
+    return max(ceil_div(size, share), 1)
+
+
+def power_of_two_for(size: int, least: int, most: int) -> int:
+    """The first power of two from `least` that holds `size`, or else `most`."""
+    return min(max(1 << max(size - 1, 0).bit_length(), least), most)
 
 
 def arch_of(options: Mapping[str, Any]) -> xe.Arch:
@@ -40,17 +52,38 @@ def checked(given: Any, name: str, shape: Sequence[int] | None = None, dtypes: S
 def as_matrix(array: Array) -> Array | None:
     """A view with all axes but the last made one, if their strides allow it."""
     outer = [(count, stride) for count, stride in zip(array.shape[:-1], array.strides, strict=False) if count != 1]
-    if array.size and any(slow != count * fast for (_, slow), (count, fast) in zip(outer, outer[1:], strict=False)):
+    if array.size and any(slow != count * fast for (_, slow), (count, fast) in itertools.pairwise(outer)):
         return None
     return array.reshape(math.prod(array.shape[:-1]), *array.shape[-1:] or (1,))
 
 
-def checked_matrix(given: Any, name: str, shape: Sequence[int] | None = None, dtypes: Sequence[xe.DType] = ()) -> Array:
-    """`checked`, as rows of the last axis."""
-    matrix = as_matrix(checked(given, name, shape, dtypes))
-    if matrix is None:
-        raise ValueError(f"the rows of {name} are not evenly spaced in memory; pass a contiguous copy")
-    return matrix
+def checked_2d(given: Any, name: str, shape: Sequence[int] | None = None, dtypes: Sequence[xe.DType] = ()) -> Array:
+    """`checked`, with exactly two axes."""
+    array = checked(given, name, shape, dtypes)
+    if array.ndim != 2:
+        raise ValueError(f"{name} must be a matrix, and its shape is {array.shape}")
+    return array
+
+
+def checked_uint64(number: int, name: str) -> Any:
+    if not isinstance(number, int | np.integer) or not 0 <= int(number) < 1 << 64:
+        raise ValueError(f"{name} must be an integer from 0 to 2**64 - 1, not {number!r}")
+    return np.uint64(number)
+
+
+def check_apart(name: str, output: Array, others: Mapping[str, Array | None], *, may_be_same: bool = False) -> None:
+    """Refuses an output that overlaps what other threads use. Some kernels can work exactly in place."""
+    for other_name, other in others.items():
+        if other is not None and np.shares_memory(output, other):
+            places = [(each.ctypes.data, each.shape, each.strides, each.itemsize) for each in (output, other)]
+            if not (may_be_same and places[0] == places[1]):
+                advice = "pass the same view for both, or separate arrays" if may_be_same else "give it its own array"
+                raise ValueError(f"{name} overlaps {other_name}; {advice}")
+
+
+def widened(given: Any) -> Array:
+    """For the references, which work in fp64."""
+    return np.asarray(given).astype(np.float64)
 
 
 def has_dense_rows(matrix: Array) -> bool:
@@ -72,5 +105,5 @@ def fits_block_2d(matrix: Array, arch: xe.Arch) -> bool:
         and xe.alignment_of(matrix) == 64
         and _NARROWEST_SURFACE_BYTES <= width <= pitch < _SURFACE_LIMIT
         and width % 4 == pitch % 16 == 0
-        and height < _SURFACE_LIMIT
+        and 0 < height < _SURFACE_LIMIT
     )

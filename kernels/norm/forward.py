@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import attrs
@@ -9,10 +10,10 @@ import numpy as np
 
 import xesim as xe
 
-from ..host import FLOATS, Array, arch_of, checked, checked_matrix
+from ..host import FLOATS, Array, arch_of, check_apart, checked, checked_uint64
 from ..rows import Rows
 from .fused_ops import FUSED_KINDS, FusedArguments, FusedOp, Place
-from .statistics import RowExchange
+from .statistics import RowExchange, statistic
 from .tiling import LayerNormTiling
 
 XETLA_SEED = 67280421310721
@@ -47,8 +48,8 @@ def layer_norm_kernel(
     gamma: Rows,
     beta: Rows,
     out: Rows,
-    mu: xe.Pointer | None,
-    rs: xe.Pointer | None,
+    mu: Rows | None,
+    rs: Rows | None,
     epsilon: float,
     args: FusedArguments,
     kind: type[FusedOp],
@@ -68,7 +69,7 @@ def layer_norm_kernel(
         return chunk if columns == tiling.wg_tile_n else xe.where(xe.arange(size) + column < columns, chunk, 0)
 
     chunks_done = 0
-    for row in range(first_row, x.data.shape[0], item.get_group_range(0) * tiling.wg_tile_m):
+    for row in range(first_row, x.count, item.get_group_range(0) * tiling.wg_tile_m):
         place = Place(size, start, row, first_row * threads + share, chunks_done)
         chunks_done += 0 if repeat_masks and n_chunks > 1 else n_chunks
         reader = RowReader(x, kind(), args, place, n_chunks)
@@ -87,7 +88,7 @@ def layer_norm_kernel(
         if share == 0:
             for saved, value in ((mu, mean), (rs, scale)):
                 if saved is not None:
-                    xe.store_block(saved + saved.strides[0] * row, value)
+                    saved.store(xe.full(1, value), 0, row)
 
         target, cursors = place.cursor(out), [each.cursor(size, start) for each in (gamma, beta)]
         for _ in reader.restart():
@@ -143,20 +144,26 @@ def layer_norm(
         for name, array in {"x": x, "gamma": gamma, "beta": beta, "out": out, **optional}.items()
         if array is not None or name not in optional
     }
-    rows, columns = arrays["x"].shape
-    tiling = tiling or LayerNormTiling.choose(rows, columns, arch_of(options))
+    rows, columns, arch = math.prod(shape[:-1]), shape[-1], arch_of(options)
+    tiling = tiling or LayerNormTiling.choose(rows, columns, arch)
     _check_tiling(tiling, columns, kind)
     _check_in_place(arrays, tiling)
 
-    matrices = {name: Rows.of(array, tiling.chunk_size) for name, array in arrays.items()}
+    matrices = {name: Rows.of(array, tiling.chunk_size, arch) for name, array in arrays.items()}
     scale = 1 / (1 - dropout_prob) if dropout_scale is None else dropout_scale
-    random = (_uint64(seed, "seed"), _uint64(offset, "offset"))
+    arguments = FusedArguments(
+        dropout_prob,
+        scale,
+        checked_uint64(seed, "seed"),
+        checked_uint64(offset, "offset"),
+        **{name: matrices.get(name) for name in optional},
+    )
     return xe.launch(
         layer_norm_kernel,
         *(matrices[name] for name in ("x", "gamma", "beta", "out")),
-        *(_statistic(array, name, shape[:-1]) for name, array in (("mu", mu), ("rs", rs))),
+        *(statistic(array, name, shape[:-1], arch) for name, array in (("mu", mu), ("rs", rs))),
         epsilon,
-        FusedArguments(*map(matrices.get, optional), dropout_prob, scale, *random),  # type: ignore[call-arg]
+        arguments,
         kind,
         attrs.evolve(tiling, wg_num_m=1),  # the launch says how many there are, so one program serves any number
         columns,
@@ -167,21 +174,8 @@ def layer_norm(
 
 def _checked_array(name: str, array: Any, shape: tuple[int, ...]) -> Array:
     if name == "mask":
-        return checked_matrix(array, name, shape, (xe.uint8, xe.bool_)).view(np.uint8)
-    return checked_matrix(array, name, shape[-1:] if name in ("gamma", "beta", "bias") else shape, FLOATS)
-
-
-def _statistic(array: Any, name: str, shape: tuple[int, ...]) -> Array | None:
-    if array is None:
-        return None
-    column: Array = checked_matrix(checked(array, name, shape, [xe.fp32])[..., None], name)[:, 0]
-    return column
-
-
-def _uint64(number: int, name: str) -> Any:
-    if not 0 <= number < 1 << 64:
-        raise ValueError(f"{name} must be from 0 to 2**64 - 1, not {number}")
-    return xe.uint64(number)
+        return checked(array, name, shape, (xe.uint8, xe.bool_)).view(np.uint8)
+    return checked(array, name, shape[-1:] if name in ("gamma", "beta", "bias") else shape, FLOATS)
 
 
 def _check_fused_arrays(fused: str, arrays: dict[str, Any], dropout_prob: float) -> None:
@@ -203,9 +197,5 @@ def _check_tiling(tiling: LayerNormTiling, columns: int, kind: type[FusedOp]) ->
 
 
 def _check_in_place(arrays: dict[str, Array], tiling: LayerNormTiling) -> None:
-    saved = arrays.get("bias_dropout_res")
-    for name in ("x", "residual") if saved is not None and tiling.n_chunks > 1 else ():
-        if np.shares_memory(saved, arrays[name]):
-            raise ValueError(
-                f"bias_dropout_res overlaps {name}, which several chunks read again; give it its own array"
-            )
+    if "bias_dropout_res" in arrays and tiling.n_chunks > 1:  # later passes read both again
+        check_apart("bias_dropout_res", arrays["bias_dropout_res"], {name: arrays[name] for name in ("x", "residual")})

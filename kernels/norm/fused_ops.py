@@ -8,21 +8,21 @@ import attrs
 
 import xesim as xe
 
-from ..rows import Rows
+from ..rows import Cursor, Rows
 
 
 @attrs.frozen
 class FusedArguments:
     """Each kind reads the ones that it needs."""
 
-    bias: Any
-    residual: Any
-    bias_dropout_res: Any
-    mask: Any
     dropout_prob: float
     dropout_scale: float
     seed: xe.Scalar
     offset: xe.Scalar
+    bias: Any
+    residual: Any
+    bias_dropout_res: Any
+    mask: Any
 
 
 @attrs.frozen
@@ -36,7 +36,7 @@ class Place:
     """The thread's own random stream, and how many chunks of it earlier rows have used."""
     chunks_done: xe.Int
 
-    def cursor(self, rows: Rows) -> Any:
+    def cursor(self, rows: Rows) -> Cursor:
         return rows.cursor(self.chunk_size, self.x, self.row)
 
 
@@ -93,7 +93,7 @@ class BiasDropoutResAdd(FusedOp):
     reads_mask = True
 
     def init(self, args: FusedArguments, place: Place) -> None:
-        self.bias = args.bias.cursor(place.chunk_size, place.x)
+        self.bias: Cursor = args.bias.cursor(place.chunk_size, place.x)
         self.residual = place.cursor(args.residual)
         self.saved = args.bias_dropout_res and place.cursor(args.bias_dropout_res)
         self.dropout = (GivenDropout if self.reads_mask else RandomDropout)(args, place)

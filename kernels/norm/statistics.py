@@ -1,10 +1,18 @@
-"""Joins the statistics of the threads that share a row."""
+"""A row's statistics: the arrays that keep them, and how the threads that share a row join theirs."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import xesim as xe
+
+from ..host import checked
+from ..rows import Rows
+
+
+def statistic(array: Any, name: str, shape: tuple[int, ...], arch: xe.Arch) -> Rows | None:
+    """For the host: an optional array with one fp32 for each row."""
+    return None if array is None else Rows.of(checked(array, name, shape, [xe.fp32])[..., None], 1, arch)
 
 
 class RowExchange:

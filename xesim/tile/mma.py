@@ -6,10 +6,11 @@ import attrs
 
 from xesim.hardware.arch import DPAS_DEPTH_BYTES, DPAS_ROWS
 from xesim.hardware.choices import RegLayout
-from xesim.hardware.dtypes import fp32
+from xesim.hardware.dtypes import DType, fp32
 from xesim.ir import operations as ops
 from xesim.lang.dpas import check_dpas_columns, check_dpas_types, multiply
 from xesim.lang.vector import Vector
+from xesim.tile.desc import TileDesc
 from xesim.tile.shuffles import in_tiled_order, require, require_same_blocks
 from xesim.tile.tile import Tile
 
@@ -32,19 +33,23 @@ def tile_mma(dst: Tile, src: Tile, *, a: Tile, b: Tile, engine: str = "xmx") -> 
     ):
         if rows:
             op = ops.Mma(count, desc.num_block_x, a.desc.num_block_x, rows, desc.block_size_x, depth)
-            target, source = (each.reg.reshape(desc.tile_size_y, -1)[top : top + count * rows] for each in (dst, src))
-            part = left.reshape(desc.tile_size_y, -1)[top : top + count * rows]
-            total = _multiply_rounding(op, source, part, b.reg)
-            target[:] = total if total.dtype is dst.dtype else total.astype(dst.dtype)
+            target, source, part = (_rows(each, desc, top, count * rows) for each in (dst.reg, src.reg, left))
+            target[:] = _multiply_rounding(op, source, part, b.reg, dst.dtype)
 
 
-def _multiply_rounding(op: ops.Mma, total: Vector, a: Vector, b: Vector) -> Vector:
-    """A 16-bit accumulator is rounded after every DPAS, so its blocks of k go one at a time."""
-    if total.dtype.itemsize == 4:
-        return multiply(op, total, a, b)
+def _rows(registers: Vector, desc: TileDesc, top: int, count: int) -> Vector:
+    """The registers of these rows of blocks. A whole tile is not sliced, so that nothing is copied."""
+    return registers if count == desc.tile_size_y else registers.reshape(desc.tile_size_y, -1)[top : top + count]
+
+
+def _multiply_rounding(op: ops.Mma, total: Vector, a: Vector, b: Vector, dtype: DType) -> Vector:
+    """Sums stay in `dtype` from one DPAS to the next. So a 16-bit one takes its blocks of k one at a time."""
+    if dtype.itemsize == 4:
+        return multiply(op, total if total.dtype is dtype else total.astype(dtype), a, b)
     a, b = a.reshape(op.m_blocks, op.k_blocks, -1), b.reshape(op.k_blocks, -1)
     for k in range(op.k_blocks):
         total = multiply(attrs.evolve(op, k_blocks=1), total, a[:, k], b[k])
+        total = total if total.dtype is dtype else total.astype(dtype)
     return total
 
 

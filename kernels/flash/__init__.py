@@ -1,0 +1,1 @@
+"""Flash attention, and the random bytes of its dropout."""

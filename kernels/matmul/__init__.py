@@ -1,0 +1,1 @@
+"""Matrix products, and the parts that they are made of."""

@@ -1,0 +1,132 @@
+"""A work-group's matrix product, to call from a kernel: XeTLA's `gemm_t`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+
+import xesim as xe
+
+from ..matrices import Matrix
+from .staging import Stage
+from .tiling import GemmTiling, Operands
+
+_NAMED_BARRIERS = 32
+
+
+@attrs.frozen
+class GroupGemm:
+    """Multiplies a band of A by a band of B, and leaves each thread with its tile of the product.
+
+    Launch with `threads=tiling.threads`, and have every thread of the work-group call it.
+
+    Args:
+        tf32: Multiplies fp32 operands as tf32 by DPAS, rather than exactly on the FPU.
+        through_slm: The threads load each tile once between them, and read it back from SLM.
+    """
+
+    tiling: xe.Const[GemmTiling]
+    arch: xe.Const[xe.Arch] = attrs.field(default=xe.get_arch("pvc"), converter=xe.get_arch)
+    tf32: bool = attrs.field(default=False, kw_only=True)
+    through_slm: bool = attrs.field(default=False, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        syncs = self.tiling.sync_period and not self.through_slm
+        if self.tf32 and self.arch.dpas_n != 16:
+            raise xe.ConfigError(f"DPAS has no tf32 on {self.arch}; leave tf32 off, to multiply on the FPU")
+        if syncs and not self.arch.has_named_barriers:
+            raise xe.ConfigError(f"{self.arch} has no named barriers; make sync_period 0")
+        if syncs and sum(self.tiling.threads) >= _NAMED_BARRIERS:
+            raise xe.ConfigError("each row and column of threads takes a named barrier; use fewer, or sync_period=0")
+
+    def corner(self, item: xe.NdItem, x: xe.Int, y: xe.Int) -> tuple[Any, Any]:
+        """The (x, y) of this thread's tile, if the work-group's is at (`x`, `y`)."""
+        row, column = self._place(item)
+        return x + column * self.tiling.sg_tile_n, y + row * self.tiling.sg_tile_m
+
+    def __call__(
+        self, item: xe.NdItem, a: Matrix, b: Any, x: xe.Int, y: xe.Int, k_start: xe.Int = 0, k_end: xe.Int | None = None
+    ) -> xe.Tile:
+        """This thread's tile of `a @ b`, in fp32 or int32, for a work-group whose tile is at (`x`, `y`).
+
+        `k_start` and `k_end` pick a part of K, in whole steps. `b` is a `Matrix`, or anything with its readers.
+        """
+        tiling, dtype = self.tiling, xe.tf32 if self.tf32 and a.dtype is xe.fp32 else a.dtype
+        descs = Operands.of(tiling.sg_tile_m, tiling.sg_tile_n, tiling.k_stride, dtype, self.arch)
+        product = _Product(xe.Tile(xe.fp32 if dtype.is_float else xe.int32, descs.acc, fill=0), descs, dtype)
+        multiply = self._multiply_through_slm if self.through_slm else self._multiply
+        multiply(item, product, a, b, *self.corner(item, x, y), k_start, a.width if k_end is None else k_end)
+        return product.acc
+
+    def _place(self, item: xe.NdItem) -> tuple[Any, Any]:
+        return divmod(item.get_local_linear_id(), self.tiling.threads[1])
+
+    @xe.func
+    def _multiply(
+        self, item: xe.NdItem, product: _Product, a: Matrix, b: Matrix, x: Any, y: Any, k_start: Any, k_end: Any
+    ) -> None:
+        """Every thread loads its own tiles. A row of threads shares A's prefetches, and a column B's."""
+        tiling, descs, (row, column), (down, across) = (
+            self.tiling,
+            product.descs,
+            self._place(item),
+            self.tiling.threads,
+        )
+        readers = a.reader(descs.a, k_start, y, "x"), b.reader(descs.b, x, k_start, "y")
+        prefetchers = (
+            a.prefetcher(descs.a, k_start, y, "x", across, column),
+            b.prefetcher(descs.b, x, k_start, "y", down, row),
+        )[: 2 if tiling.prefetch_stages else 0]
+        for _ in xe.range(tiling.prefetch_stages):
+            for prefetcher in prefetchers:
+                prefetcher.next()
+
+        if not tiling.sync_period:
+            self._take_steps(product, readers, prefetchers, k_start, k_end)
+            return
+        # These barriers only keep pace, so they need no fence. Barrier 0 is left for xe.barrier().
+        barriers = xe.NamedBarrier(1 + row, across, across), xe.NamedBarrier(1 + down + column, down, down)
+        span = tiling.sync_period * tiling.k_stride
+        for k in xe.range(k_start, k_end, span):
+            for barrier in barriers:
+                barrier.arrive_wait()
+            self._take_steps(product, readers, prefetchers, k, xe.minimum(k + span, k_end))
+
+    @xe.func
+    def _take_steps(self, product: _Product, readers: Any, prefetchers: Any, k_start: Any, k_end: Any) -> None:
+        for _ in xe.range(k_start, k_end, self.tiling.k_stride):
+            for prefetcher in prefetchers:
+                prefetcher.next()
+            product.add(*readers)
+
+    @xe.func
+    def _multiply_through_slm(
+        self, item: xe.NdItem, product: _Product, a: Matrix, b: Matrix, x: Any, y: Any, k_start: Any, k_end: Any
+    ) -> None:
+        """While the threads multiply from one half of SLM they fill the other, so a step needs only one barrier."""
+        (row, column), (down, across), stride = self._place(item), self.tiling.threads, self.tiling.k_stride
+        a_stage = Stage("staged_a", a, product.descs.a, down, row, across, column)
+        b_stage = Stage("staged_b", b, product.descs.b, across, column, down, row)
+        half = 0
+        for k in xe.range(k_start, k_end + stride, stride):
+            if k < k_end:
+                a_stage.fill(half, k, y)
+                b_stage.fill(half, x, k)
+            half = 1 - half
+            if k > k_start:
+                product.add(a_stage.reader(half), b_stage.reader(half))
+            xe.barrier()
+
+
+@attrs.frozen
+class _Product:
+    """A thread's sum so far."""
+
+    acc: xe.Tile
+    descs: Operands
+    dtype: xe.DType
+
+    def add(self, a_reader: Any, b_reader: Any) -> None:
+        a, b = (reader.next(xe.tf32 if self.dtype is xe.tf32 else None) for reader in (a_reader, b_reader))
+        xe.tile_mma(self.acc, self.acc, a=a, b=b, engine="fpu" if self.dtype is xe.fp32 else "xmx")

@@ -1,0 +1,164 @@
+"""Moves tiles of a matrix by the best message that its layout allows, clipped at its edges."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import attrs
+
+import xesim as xe
+
+from .host import Array, fits_block_2d, has_dense_rows, power_of_two_for
+
+_LINE_BYTES = 64
+_LANES = 32
+_TALLEST_BLOCK = 32
+_LANE_REACH_BYTES = 1 << 32
+
+
+@attrs.frozen
+class Matrix:
+    """A matrix as a kernel's argument, with the kind of message that reaches it.
+
+    Coordinates are the matrix's own, whatever its layout: x is the column and y the row. In global memory, what
+    lies outside loads as zero and is not stored. Tiles are to start at multiples of 8 along the contiguous axis.
+    """
+
+    base: Any
+    """An array on the host, and so a pointer in the kernel."""
+    height: xe.Int
+    width: xe.Int
+    pitch: xe.Int
+    layout: str
+    msg_type: str
+
+    @classmethod
+    def of(cls, array: Any, arch: xe.Arch | str = "pvc", name: str = "the matrix") -> Matrix:
+        """For the host. The last two axes are the matrix, and `at` indexes any others."""
+        whole: Array = xe.asarray(array, name)
+        if whole.ndim < 2:
+            raise ValueError(f"{name} must have at least two axes, and its shape is {whole.shape}")
+        is_row_major = has_dense_rows(whole) or not whole.size
+        stored = whole if is_row_major else whole.swapaxes(-1, -2)
+        if whole.size and not has_dense_rows(stored):
+            raise ValueError(f"neither the rows nor the columns of {name} are contiguous; pass a contiguous copy")
+        pitch_bytes, outer = max(stored.strides[-2], 0), zip(stored.shape[:-2], stored.strides, strict=False)
+        is_surface = (
+            whole.size
+            and fits_block_2d(stored[(0,) * (whole.ndim - 2)], xe.get_arch(arch))
+            and all(count == 1 or stride % _LINE_BYTES == 0 for count, stride in outer)
+        )
+        if not is_surface and stored.shape[-2] * pitch_bytes > _LANE_REACH_BYTES:
+            raise ValueError(f"{name} is no legal 2D surface, and gathers reach only 4 GiB; pass it in parts")
+        layout, msg_type = "row_major" if is_row_major else "col_major", "block_2d" if is_surface else "unaligned_2d"
+        return cls(whole, whole.shape[-2], whole.shape[-1], pitch_bytes // whole.itemsize, layout, msg_type)
+
+    @classmethod
+    def local(cls, height: int, width: int, dtype: xe.DType, name: str) -> Matrix:
+        """For a kernel: a new row-major matrix in SLM. Nothing clips there."""
+        return cls(xe.local_memory((height, width), dtype, name=name), height, width, width, "row_major", "scatter")
+
+    @property
+    def dtype(self) -> xe.DType:
+        """The type of the elements."""
+        return xe.as_dtype(self.base.dtype)
+
+    @property
+    def T(self) -> Matrix:
+        """The same memory, read as the transpose."""
+        layout = "col_major" if self.layout == "row_major" else "row_major"
+        return attrs.evolve(self, height=self.width, width=self.height, layout=layout)
+
+    def at(self, *indices: xe.Int) -> Matrix:
+        """One matrix of a batch."""
+        base = self.base
+        for index, stride in zip(indices, self.base.strides[:-2], strict=True):
+            base += stride.astype(xe.int64) * index
+        return attrs.evolve(self, base=base)
+
+    def first_rows(self, height: xe.Int) -> Matrix:
+        """The same, clipped at an earlier row. Short columns may be no legal surface, so they go by gathers."""
+        return attrs.evolve(
+            self, height=height, msg_type=self.msg_type if self.layout == "row_major" else "unaligned_2d"
+        )
+
+    def mem_desc(self, x: xe.Int = 0, y: xe.Int = 0) -> xe.MemDesc:
+        """XeTLA's descriptor. It promises no alignment, since `unaligned_2d` clips rightly only element by element."""
+        return xe.MemDesc(self.base, self.width, self.height, self.pitch, x, y, layout=self.layout, alignment=1)
+
+    def reader(self, desc: xe.TileDesc, x: xe.Int, y: xe.Int, along: str = "x") -> TileReader:
+        """Gives tile after tile from (`x`, `y`), along "x" or "y"."""
+        return TileReader(self, desc, x, y, along)
+
+    def prefetcher(self, desc: xe.TileDesc, x: xe.Int, y: xe.Int, along: str, threads: int, own: xe.Int) -> Prefetcher:
+        """Runs ahead of a `reader` that `threads` threads have in common. `own` is this one's number among them."""
+        return Prefetcher(self, desc, x, y, along, threads, own)
+
+    def load(self, rows: int, columns: int, x: xe.Int, y: xe.Int = 0) -> xe.Vector:
+        """A vector of shape (`rows`, `columns`). Their product is a multiple of 16."""
+        if self.layout == "col_major":
+            return self.T.load(columns, rows, y, x).T
+        return self.reader(self._plain_desc(rows, columns), x, y).next().matrix
+
+    def store(self, values: xe.Vector, x: xe.Int, y: xe.Int = 0, *, add: bool = False) -> None:
+        """Writes a vector of rows and columns, or with `add` adds it atomically. Integer types saturate."""
+        if self.layout == "col_major":
+            self.T.store(values.T, y, x, add=add)
+            return
+        desc = self._plain_desc(*values.shape)
+        if values.dtype.is_integer and self.dtype.is_integer and values.dtype is not self.dtype:
+            values = values.astype(self.dtype, saturate=True)
+        given, rounded = xe.Tile(values.dtype, desc), xe.Tile(self.dtype, desc)
+        given.matrix = values
+        xe.elemwise_cvt(rounded, given)
+        xe.tile_store(rounded, xe.MemPayload(self.mem_desc(x, y), desc, "atomic_add" if add else self.msg_type))
+
+    def _plain_desc(self, rows: int, columns: int) -> xe.TileDesc:
+        """The largest blocks that one message can carry."""
+        widest = min(_LINE_BYTES // self.dtype.itemsize, _LANES)
+        return xe.TileDesc(columns, rows, math.gcd(columns, widest), math.gcd(rows, _TALLEST_BLOCK))
+
+    def _step(self, desc: xe.TileDesc, along: str) -> tuple[int, str]:
+        """What `update_tdesc`, which speaks in memory's terms, takes to reach the next tile."""
+        is_contiguous = (along == "x") == (self.layout == "row_major")
+        return {"x": desc.tile_size_x, "y": desc.tile_size_y}[along], "x_dir" if is_contiguous else "y_dir"
+
+
+class TileReader:
+    """A payload that moves on by one tile after each load."""
+
+    def __init__(self, matrix: Matrix, desc: xe.TileDesc, x: xe.Int, y: xe.Int, along: str) -> None:
+        self.desc, self.dtype, self.step = desc, matrix.dtype, matrix._step(desc, along)
+        can_arrange = matrix.msg_type == "block_2d" or not desc.reg_transpose
+        self.loaded_desc = desc if can_arrange else attrs.evolve(desc, reg_layout="tiled")
+        self.payload = xe.MemPayload(matrix.mem_desc(x, y), self.loaded_desc, matrix.msg_type)
+
+    def next(self, dtype: xe.DType | None = None) -> xe.Tile:
+        """`dtype` may be tf32 for a matrix of fp32."""
+        loaded = xe.Tile(dtype or self.dtype, self.loaded_desc)
+        xe.tile_load(loaded, self.payload)
+        self.payload.update_tdesc(*self.step)
+        if self.loaded_desc == self.desc:
+            return loaded
+        tile = xe.Tile(loaded.dtype, self.desc)
+        tile.matrix = loaded.matrix
+        return tile
+
+
+class Prefetcher:
+    """The same for prefetches. XeTLA's are 2D messages, so on other matrices this does nothing."""
+
+    def __init__(
+        self, matrix: Matrix, desc: xe.TileDesc, x: xe.Int, y: xe.Int, along: str, threads: int, own: xe.Int
+    ) -> None:
+        self.step, self.payload = matrix._step(desc, along), None
+        if matrix.msg_type == "block_2d":
+            columns, rows = (power_of_two_for(size, 1, 2 * size) for size in (desc.tile_size_x, desc.tile_size_y))
+            whole = xe.TileDesc(columns, rows, 1, 1)
+            self.payload = xe.PrefetchPayload(matrix.mem_desc(x, y), whole, threads, own)
+
+    def next(self) -> None:
+        if self.payload is not None:
+            xe.tile_prefetch(self.payload)
+            self.payload.update_tdesc(*self.step)
