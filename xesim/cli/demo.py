@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 
 import numpy as np
 
 import xesim as xe
 from xesim import kernels
+from xesim.cli.options import AddParser, Status
 
 _ROWS, _COLUMNS = 4096, 1024
 _DROPOUT_PROB = 0.1
@@ -16,7 +16,7 @@ _TOLERANCE = 2.0**-10
 """One unit in fp16's last place, as a fraction of the value. Rounding the result accounts for half of it."""
 
 
-def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+def register(add_parser: AddParser) -> None:
     add_parser("demo", help="run bias + dropout + residual + layer norm, and compare with numpy").set_defaults(run=run)
 
 
@@ -43,4 +43,4 @@ def run(_: argparse.Namespace) -> int:
     for kind, count in again.messages.counts().items():
         print(f"  {kind:<16}{count:>8,}")
     print(f"time on this CPU: {again.seconds:.3f} s ({first.seconds:.2f} s for the first launch, which prepares it)")
-    return 0 if agrees else 1
+    return Status.ok if agrees else Status.wrong

@@ -1,0 +1,71 @@
+"""`xesim layout`: which register holds which element of a tile."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import re
+
+import xesim as xe
+import xesim.view
+from xesim.cli import options
+from xesim.cli.options import AddParser, Status
+from xesim.hardware.arch import ARCHS
+
+_EXAMPLE = "tile_desc_t<32, 16, 16, 8, reg_layout::vnni_tiled>"
+_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+_DESC = re.compile(r"\b(?:tile_desc_t\s*<([^<>]*)>|TileDesc\(([^()]*)\))")
+_ELEMENT = re.compile(r"\btile_t\s*<\s*([\w:]+)\s*,")
+_CAST = re.compile(r"\([\w: ]*(int|_t|reg_layout)\)")
+
+
+def register(add_parser: AddParser) -> None:
+    parser = add_parser("layout", help="draw a tile beside its registers, from flags or a pasted C++ type")
+    parser.add_argument("type", nargs="?", help=f"in quotes: '{_EXAMPLE}'")
+    parser.add_argument("--tile", type=options.two_sizes, metavar="XxY", help="columns x rows, in XeTLA's order")
+    parser.add_argument("--block", type=options.two_sizes, metavar="XxY", help="by default, the whole tile")
+    parser.add_argument("--reg-layout", choices=[each.value for each in xe.RegLayout])
+    parser.add_argument("--dtype", type=options.element_type, help="by default that of a pasted tile_t, or fp16")
+    parser.add_argument("--arch", choices=ARCHS, default="pvc", help="for the size of a register")
+    options.add_save(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    dtype = arguments.dtype
+    if arguments.type is None and arguments.tile:
+        tile_x, tile_y = arguments.tile
+        block_x, block_y = arguments.block or arguments.tile
+        desc = xe.TileDesc(tile_x, tile_y, block_x, block_y, arguments.reg_layout or "tiled")
+    elif arguments.type and not (arguments.tile or arguments.block or arguments.reg_layout):
+        source = _COMMENT.sub(" ", arguments.type)
+        desc = _parse_desc(source)
+        if dtype is None and (element := _ELEMENT.search(source)):
+            dtype = options.element_type(element[1])
+    else:
+        raise ValueError(f"give either a type, such as '{_EXAMPLE}', or --tile with its other flags")
+    picture = desc.draw(dtype=dtype or xe.fp16, arch=arguments.arch)
+    print(picture)
+    if arguments.save:
+        picture.save(arguments.save)
+    return Status.ok
+
+
+def _parse_desc(source: str) -> xe.TileDesc:
+    """As it is written in source, or as a compiler prints it in an error."""
+    if not (match := _DESC.search(source)):
+        raise ValueError(f"there is no tile_desc_t in {source.strip()[:80]!r}; one looks like {_EXAMPLE}")
+    parameters = [_CAST.sub("", each).strip() for each in (match[1] or match[2] or "").split(",")]
+    if len(parameters) not in (4, 5):
+        raise ValueError(f"a tile_desc_t has four sizes and a layout, and this has {len(parameters)} parameters")
+    tile_x, tile_y, block_x, block_y = map(_parse_size, parameters[:4])
+    layout = parameters[4].rpartition("::")[2].strip("'\" ") if parameters[4:] else "tiled"
+    by_code = {str(code): each for code, each in enumerate(xe.RegLayout)}
+    return xe.TileDesc(tile_x, tile_y, block_x, block_y, by_code.get(layout) or xe.RegLayout(layout))
+
+
+def _parse_size(text: str) -> int:
+    try:
+        return math.prod(map(options.integer, text.split("*")))
+    except argparse.ArgumentTypeError:
+        raise ValueError(f"{text!r} is not a number; put its value in its place") from None
