@@ -5,18 +5,27 @@ Each host function takes arrays, picks a sound tiling unless it is given one, pa
 """
 
 from .copying import copy
+from .flash.forward import attention, attention_reference
+from .flash.kernel import AttentionTiling
+from .flash.randval import RandomBytes, dropout_randval, dropout_randval_reference
 from .matmul.dense import gemm, gemm_reference
 from .matmul.epilogues import BiasAdd, EpilogueOp, Gelu, Relu, ResidualAdd, Scale, store_product
 from .matmul.group import GroupGemm
 from .matmul.int4 import gemm_int4, gemm_int4_reference, pack_int4
 from .matmul.tiling import GemmTiling
 from .matrices import Matrix
+from .norm.backward import layer_norm_backward
 from .norm.forward import layer_norm
-from .norm.reference import layer_norm_reference
+from .norm.reference import layer_norm_backward_reference, layer_norm_reference, vectorized_layer_norm_reference
 from .norm.tiling import LayerNormTiling
+from .norm.vectorized import VectorizedParams, vectorized_layer_norm
+from .reduction import group_reduce, row_reduce, row_reduce_reference
 from .rows import Rows
+from .softmaxing import softmax, softmax_reference
+from .transposing import transpose, transpose_reference
 
 __all__ = [
+    "AttentionTiling",
     "BiasAdd",
     "EpilogueOp",
     "Gelu",
@@ -24,17 +33,34 @@ __all__ = [
     "GroupGemm",
     "LayerNormTiling",
     "Matrix",
+    "RandomBytes",
     "Relu",
     "ResidualAdd",
     "Rows",
     "Scale",
+    "VectorizedParams",
+    "attention",
+    "attention_reference",
     "copy",
+    "dropout_randval",
+    "dropout_randval_reference",
     "gemm",
     "gemm_int4",
     "gemm_int4_reference",
     "gemm_reference",
+    "group_reduce",
     "layer_norm",
+    "layer_norm_backward",
+    "layer_norm_backward_reference",
     "layer_norm_reference",
     "pack_int4",
+    "row_reduce",
+    "row_reduce_reference",
+    "softmax",
+    "softmax_reference",
     "store_product",
+    "transpose",
+    "transpose_reference",
+    "vectorized_layer_norm",
+    "vectorized_layer_norm_reference",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,13 +17,17 @@ from .host import Array, as_matrix, has_dense_rows, row_alignment
 _LANES = 16
 _BLOCK_UNITS = 64
 """XeTLA's `block_1d` sends this many units at once, and makes a unit as wide as the declared alignment."""
-_LONGEST_CHUNK = 256
+_LONGEST_CHUNK = 1024
 _RAGGED_CHUNK = 64
 
 
-def choose_chunk(columns: int) -> int:
-    """A chunk size that divides the row, so that block messages serve, or else one that suits gathers."""
-    chunk = math.gcd(columns, _LONGEST_CHUNK)
+def choose_chunk(columns: int, given: int | None = None, longest: int = 256) -> int:
+    """Unless one is given, a chunk size that divides the row, so that block messages serve, or that suits gathers."""
+    if given is not None:
+        if not 1 <= given <= _LONGEST_CHUNK:
+            raise ValueError(f"chunk_size must be from 1 to {_LONGEST_CHUNK}, to fit in registers, not {given}")
+        return operator.index(given)
+    chunk = math.gcd(columns, longest)
     return chunk if chunk >= _LANES else _LANES if columns < _LANES else _RAGGED_CHUNK
 
 

@@ -1,1 +1,1 @@
-"""XeTLA's layer norm, and the operations that it fuses."""
+"""Layer norms: XeTLA's, with the operations that it fuses and its backward pass, and oneDNN's."""

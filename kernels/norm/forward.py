@@ -161,7 +161,10 @@ def layer_norm(
     return xe.launch(
         layer_norm_kernel,
         *(matrices[name] for name in ("x", "gamma", "beta", "out")),
-        *(statistic(array, name, shape[:-1], arch) for name, array in (("mu", mu), ("rs", rs))),
+        *(
+            None if array is None else statistic(array, name, shape[:-1], arch)
+            for name, array in (("mu", mu), ("rs", rs))
+        ),
         epsilon,
         arguments,
         kind,

@@ -10,9 +10,9 @@ from ..host import checked
 from ..rows import Rows
 
 
-def statistic(array: Any, name: str, shape: tuple[int, ...], arch: xe.Arch) -> Rows | None:
-    """For the host: an optional array with one fp32 for each row."""
-    return None if array is None else Rows.of(checked(array, name, shape, [xe.fp32])[..., None], 1, arch)
+def statistic(array: Any, name: str, shape: tuple[int, ...], arch: xe.Arch) -> Rows:
+    """For the host: an array with one fp32 for each row."""
+    return Rows.of(checked(array, name, shape, [xe.fp32])[..., None], 1, arch)
 
 
 class RowExchange:

@@ -1,0 +1,39 @@
+"""What holds for every library kernel."""
+
+import numpy as np
+import pytest
+
+from tests.kernels.catalog import CASES
+from tests.kernels.data import assert_clean
+from xesim import kernels
+
+
+def outputs_of(case, **options):
+    call = case.make()
+    assert_clean(call(**options))
+    return {name: array.tobytes() for name, array in call.outputs.items()}
+
+
+@pytest.mark.parametrize(("case", "arch"), [(case, arch) for case in CASES for arch in case.archs], ids=str)
+def test_it_writes_all_its_outputs_without_a_finding(case, arch):
+    call = case.make()
+    assert_clean(call(arch=arch))
+    assert all(np.isfinite(array.astype(float)).all() for array in call.outputs.values())
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_debug_and_other_schedules_give_the_same_bits(case):
+    expected = outputs_of(case)
+    assert outputs_of(case, debug=True) == expected
+    if case.name != "gemm-split-k":  # the order of float atomics is the schedule's
+        assert outputs_of(case, schedule=3) == expected
+
+
+def test_every_host_function_has_a_case_and_a_reference():
+    referenced = {name.removesuffix("_reference") for name in kernels.__all__ if name.endswith("_reference")}
+    assert {case.make().function.__name__ for case in CASES} == referenced | {"copy"}
+
+
+@pytest.mark.parametrize("name", kernels.__all__)
+def test_every_public_name_has_a_docstring(name):
+    assert getattr(kernels, name).__doc__
