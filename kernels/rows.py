@@ -63,10 +63,11 @@ class Rows:
     def start_of(self, y: Any) -> xe.Pointer:
         """A pointer to row `y`."""
         start: xe.Pointer = self.data
+        strides = [stride.astype(xe.int64) for stride in start.strides]
         for axis in reversed(range(1, len(self.data.shape) - 1)):
             y, index = divmod(y, self.data.shape[axis])
-            start += self.data.strides[axis].astype(xe.int64) * index
-        start += self.data.strides[0].astype(xe.int64) * y
+            start += strides[axis] * index
+        start = start + strides[0] * y
         return start
 
     def cursor(self, chunk_size: int, x: xe.Int, y: xe.Int = 0) -> Cursor:

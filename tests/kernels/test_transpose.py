@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+import xesim as xe
+from tests.kernels.data import assert_clean, blank, random
+from xesim import kernels
+
+WAYS = [(dtype, slm) for dtype in (xe.uint8, xe.bf16, xe.fp32, xe.fp64) for slm in (False, True)][:-1]
+
+
+def check(shape, dtype, orders="CC", **options):
+    src, dst = random(np.random.default_rng(0), shape, dtype, orders[0]), blank(shape[::-1], dtype, orders[1])
+    run = kernels.transpose(src, dst, **options)
+    assert_clean(run)
+    assert np.array_equal(dst, src.T)
+    assert np.array_equal(kernels.transpose_reference(src), dst)
+    return run
+
+
+@pytest.mark.parametrize(("dtype", "through_slm"), WAYS, ids=str)
+@pytest.mark.parametrize(
+    ("arch", "shapes"),
+    [("pvc", [(80, 144)]), ("bmg", [(64, 64), (67, 64)]), ("dg2", [(37, 71), (1, 1), (0, 5), (1, 40)])],
+)
+def test_types_and_shapes(arch, shapes, dtype, through_slm):
+    for shape in shapes:
+        check(shape, dtype, through_slm=through_slm, arch=arch)
+
+
+@pytest.mark.parametrize("orders", ["CF", "FC", "FF"])
+@pytest.mark.parametrize("through_slm", [False, True])
+def test_layouts(orders, through_slm):
+    check((80, 48), xe.fp16, orders, through_slm=through_slm, tile_size=16)
+
+
+def test_each_way_sends_its_own_messages():
+    def kinds(**options):
+        return {each.kind for each in check((64, 64), xe.fp16, trace=True, **options).messages}
+
+    assert kinds() == {"block2d_load", "block2d_store"}
+    assert any("scatter" in kind for kind in kinds(through_slm=True))
+
+
+def test_refusals():
+    square = np.ones((4, 4))
+    for arguments, options, error, reason in (
+        ((square, square), {}, ValueError, "dst overlaps src"),
+        ((square[:2], np.ones((2, 4))), {}, ValueError, r"dst must have shape \(4, 2\)"),
+        ((square, square.copy()), {"through_slm": True}, TypeError, "moves dwords"),
+        ((square, square.copy()), {"tile_size": 8}, ValueError, "16 or 32"),
+    ):
+        with pytest.raises(error, match=reason):
+            kernels.transpose(*arguments, **options)
