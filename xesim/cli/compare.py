@@ -27,13 +27,19 @@ def register(add_parser: AddParser) -> None:
     parser.add_argument("--dtype", type=_for_each(options.element_type), help="such as fp16, bf16 or int8", **both)
     parser.add_argument("--shape", type=options.sizes, metavar="ROWSxCOLUMNS")
     parser.add_argument("--pitch", type=_for_each(options.integer), help="between rows, in elements", **both)
-    parser.add_argument("--format", type=_for_each(str), help=f"{', '.join(FORMATS)}, if the name misleads", **both)
+    parser.add_argument("--format", type=_for_each(_format), help=f"{', '.join(FORMATS)}, if the name misleads", **both)
     parser.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". or , for text in which it is unclear")
     parser.add_argument("--rtol", type=float, help="by default, the rounding of the narrower type")
     parser.add_argument("--atol", type=float)
     options.add_save(parser)
     options.add_json(parser)
     parser.set_defaults(run=run)
+
+
+def _format(name: str) -> str:
+    if name not in FORMATS:
+        raise argparse.ArgumentTypeError(f"the format is one of {', '.join(FORMATS)}, not {name!r}")
+    return name
 
 
 def _for_each(parse: Callable[[str], Any]) -> Callable[[str], tuple[Any, ...]]:
@@ -69,7 +75,7 @@ def _read_both(paths: list[Path], formats: list[str], arguments: argparse.Namesp
         if (other := arrays.get(1 - side)) is not None:
             if formats[1 - side] == "npy" and formats[side] != "npy":
                 dtype = dtype or other.dtype
-            if formats[side] == "raw" or pitch:
+            if other.ndim > 1 and (formats[side] == "raw" or pitch):
                 shape = shape or other.shape
         if formats[side] != "raw" and formats[1 - side] == "raw" and arguments.pitch[0] == arguments.pitch[1]:
             pitch = None  # one pitch is the raw file's
