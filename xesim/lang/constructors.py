@@ -76,6 +76,8 @@ def vector(values: Iterable[Number] | Array | Vector, dtype: DTypeLike = None) -
 
 def concatenate(vectors: Sequence[Vector]) -> Vector:
     """The elements of several vectors of one type, end to end."""
+    if not vectors:
+        raise ValueError("concatenate needs at least one vector")
     result, start = empty(sum(each.size for each in vectors), vectors[0].dtype), 0
     for each in vectors:
         result[start : start + each.size] = each

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Hashable, Iterator
@@ -15,15 +16,15 @@ T = TypeVar("T")
 REGION = "<xesim region>"
 """Ends the qualified name of the functions that the tracer cuts a kernel into."""
 
-_internal: dict[str, bool] = {"contextlib": True}
+_GO_BETWEENS = {"attr", "attrs", "contextlib", "copy", "dataclasses", "functools", "numpy"}
+"""Packages whose frames may lie between the user's and xesim's."""
 
 
+@functools.cache
 def is_internal(module: str) -> bool:
     """The kernel library counts as the user's code."""
-    if module not in _internal:
-        parts = str(module).split(".")
-        _internal[module] = parts[0] == "xesim" and parts[1:2] != ["kernels"]
-    return _internal[module]
+    package, *rest = str(module).split(".")
+    return package in _GO_BETWEENS or (package == "xesim" and rest[:1] != ["kernels"])
 
 
 def call_kernel(function: Callable[..., T], *args: Any) -> T:
@@ -67,11 +68,11 @@ def user_traceback(traceback: TracebackType | None) -> TracebackType | None:
     while traceback is not None:
         entries.append(traceback)
         traceback = traceback.tb_next
-    result, in_region = None, False
+    result, region_of = None, None
     for entry in reversed(entries):
-        frame = entry.tb_frame
+        frame, code = entry.tb_frame, entry.tb_frame.f_code
         if not is_internal(frame.f_globals.get("__name__", "")):
-            if not in_region:
+            if region_of != (code.co_filename, code.co_name):
                 result = TracebackType(result, frame, entry.tb_lasti, entry.tb_lineno)
-            in_region = frame.f_code.co_qualname.endswith(REGION)
+            region_of = (code.co_filename, code.co_name) if code.co_qualname.endswith(REGION) else None
     return result

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias, overload
 
 import numpy as np
 
-from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, bool_, int32, uint64
+from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, bool_, fp32, fp64, int32
 from xesim.hardware.errors import TraceError
 from xesim.hardware.rules import get_rule
 from xesim.ir import operations as ops
@@ -48,12 +49,12 @@ class _Operator:
     @overload
     def __get__(self, instance: Numeric, owner: type) -> Callable[[Operand], Numeric]: ...
     def __get__(self, instance: Numeric, owner: type) -> Any:
-        def operator(other: Any) -> Any:
+        def method(other: Any) -> Any:
             if not isinstance(other, Numeric | int | float | np.generic | np.ndarray):
                 return NotImplemented
             return apply(self._name, *(instance, other)[:: self._order])
 
-        return operator
+        return method
 
 
 def _both_ways(name: str) -> tuple[_Operator, _Operator]:
@@ -125,6 +126,12 @@ class Numeric:
             return self._like(apply("sqrt", self))
         return self._like(apply("exp", apply("mul", apply("log", self), exponent)))
 
+    def __rpow__(self, base: float) -> Self:
+        """`2 ** n` of integers is a shift. Any other is a float."""
+        if type(base) is int and base == 2 and self.dtype.is_integer:
+            return self._like(apply("shl", 1, self))
+        return self._like(apply("exp2", apply("mul", self, math.log2(base))))
+
     def astype(self, dtype: DTypeLike, *, saturate: bool = False) -> Self:
         """A converted copy.
 
@@ -143,7 +150,7 @@ class Numeric:
         return self._like(wrap(value, self.shape))
 
     def _within_range_of(self, dtype: DType) -> Self:
-        wide = self if self.dtype.is_float and self.dtype.itemsize > 2 else self.astype(np.float32)
+        wide = self.astype(fp64 if fp64 in (self.dtype, dtype) else fp32)
         most = dtype.largest
         return self._like(select(apply("gt", wide, most), most, select(apply("lt", wide, -most), -most, wide)))
 
@@ -292,22 +299,23 @@ def apply(name: str, *given: Operand) -> Numeric:
     shape = _common_shape(items)
     dtype, weak = typing_rules.working_type(name, [type_of(item) for item in items])
     if name in COMPARISONS:
-        dtype = _comparison_type(items, dtype) if dtype.is_integer else dtype
-        return wrap(compute(name, [value_as(item, dtype, shape) for item in items], bool_, shape), shape)
+        return _compare(name, items, dtype, shape)
     values = [value_as(item, dtype, shape) for item in items]
     if name in DIVISIONS and dtype.is_integer:
         _check_divisor(values[1])
     return wrap(compute(name, values, dtype, shape), shape, weak)
 
 
-def _comparison_type(items: Sequence[Numeric | float], dtype: DType) -> DType:
+def _compare(name: str, items: Sequence[Numeric | float], dtype: DType, shape: Shape) -> Numeric:
     """A weak integer is compared as the number that it is, even if the other's type cannot hold it."""
-    for item in items:
-        if isinstance(item, int) and dtype.wrap(item) != item:
-            dtype = typing_rules.holding_both(dtype, typing_rules.smallest_for(item) or uint64)
-        elif isinstance(item, Numeric) and item._weak and item.dtype.is_integer:
+    for item in items if dtype.is_integer else ():
+        if isinstance(item, Numeric) and item._weak and item.dtype.is_integer:
             dtype = typing_rules.holding_both(dtype, item.dtype)
-    return dtype
+    if dtype.is_integer and any(isinstance(item, int) and dtype.wrap(item) != item for item in items):
+        # It lies beyond every value of the type, so each compares to it as zero does.
+        holds = getattr(operator, name)(*(item if isinstance(item, int) else 0 for item in items))
+        return wrap(constant(np.full(shape or 1, holds), bool_), shape).astype(bool_)
+    return wrap(compute(name, [value_as(item, dtype, shape) for item in items], bool_, shape), shape)
 
 
 def _check_divisor(divisor: Value) -> None:

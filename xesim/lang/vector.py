@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xesim.hardware.choices import ReduceOp
-from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, bool_, fp32, int32, tf32, uint32
+from xesim.hardware.dtypes import UNSIGNED, Array, DType, DTypeLike, as_dtype, bool_, fp32, int32, int64, tf32
 from xesim.hardware.errors import TraceError
 from xesim.ir import operations as ops
 from xesim.ir.values import Region, Value
@@ -79,6 +79,8 @@ class Vector(Numeric):
 
     def _write(self, given: Operand) -> None:
         item = numeric.operand(given)
+        if self.dtype is bool_ and isinstance(item, int) and item in (0, 1):
+            item = bool(item)
         own, shape = numeric.type_of(item), numeric.shape_of(item)
         widens = not shape and typing_rules.combine(own, typing_rules.Typed(self.dtype, False)).dtype is self.dtype
         if own.dtype is not self.dtype and not widens:
@@ -98,10 +100,12 @@ class Vector(Numeric):
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """The number of bytes in the elements."""
         return self.size * self.dtype.itemsize
 
     def __len__(self) -> int:
@@ -143,20 +147,20 @@ class Vector(Numeric):
                     raise IndexError(f"too many indices for a vector of shape {self.shape}")
                 length = self.shape[position]
                 if isinstance(part, Scalar) or (current().forgives_indices and not -length <= part < length):
-                    index = numeric.integer(part, "an index")
-                    view = view._shifted(numeric.select(index < 0, index + length, index), position, 1)
+                    index = _position(part, "an index")
+                    view = view._shifted(index + (index < 0).astype(index.dtype) * length, position, 1)
                     parts[position] = 0
         is_view = not any(isinstance(part, list | tuple | np.ndarray) for part in parts)
         return view._viewed(np.asarray(view._places[tuple(parts)])), is_view
 
-    def _shifted(self, offset: Numeric, axis: int, span: int) -> Vector:
+    def _shifted(self, offset: Scalar, axis: int, span: int) -> Vector:
         """This view moved along an axis at run time. Only its first `span` positions may then be used."""
         steps, length = np.unique(np.diff(self._places, axis=axis)), self.shape[axis]
         if steps.size > 1:
             raise TraceError("a run-time offset needs evenly spaced elements; take a copy() of this view first")
-        outside = offset.astype(uint32) >= max(length - span + 1, 0)
+        outside = offset.astype(UNSIGNED[offset.dtype.itemsize]) >= max(length - span + 1, 0)
         message = f"{span} element{'s' * (span > 1)} at offset {{}} of a vector of {length}"
-        numeric.report("grf-out-of-range", outside, f"a selection takes {message}", numeric.integer(offset, "offset"))
+        numeric.report("grf-out-of-range", outside, f"a selection takes {message}", offset)
         shift = offset * (int(steps[0]) if steps.size else 0)
         if self._shift is not None:
             outside, shift = outside | (self._shift == _NOWHERE), shift + self._shift
@@ -170,7 +174,7 @@ class Vector(Numeric):
         span = (size - 1) * stride + 1
         if isinstance(offset, int | np.integer) and 0 <= offset <= self.size - span:
             return flat._viewed(flat._places[offset : offset + span : stride])
-        moved = flat._shifted(numeric.integer(offset, "offset"), 0, span)
+        moved = flat._shifted(_position(offset, "offset"), 0, span)
         return moved._viewed(moved._places.take(range(0, span, stride), mode="clip"))
 
     def view(self, dtype: DTypeLike) -> Vector:
@@ -195,6 +199,7 @@ class Vector(Numeric):
 
     @property
     def T(self) -> Vector:
+        """A view with its axes reversed."""
         return self.transpose()
 
     def copy(self) -> Vector:
@@ -214,21 +219,27 @@ class Vector(Numeric):
         return numeric.wrap(emit(ops.Reduce(name), [numeric.value_as(runs, dtype)], dtype, math.prod(shape)), shape)
 
     def sum(self, axis: int | None = None) -> Any:
+        """The sum, as `xesim.reduce` gives it."""
         return self.reduce("sum", axis)
 
     def prod(self, axis: int | None = None) -> Any:
+        """The product, as `xesim.reduce` gives it."""
         return self.reduce("prod", axis)
 
     def min(self, axis: int | None = None) -> Any:
+        """The least, as `xesim.reduce` gives it."""
         return self.reduce("min", axis)
 
     def max(self, axis: int | None = None) -> Any:
+        """The greatest, as `xesim.reduce` gives it."""
         return self.reduce("max", axis)
 
     def any(self, axis: int | None = None) -> Any:
+        """Whether any is not zero, as `xesim.reduce` gives it."""
         return self.reduce("any", axis)
 
     def all(self, axis: int | None = None) -> Any:
+        """Whether none is zero, as `xesim.reduce` gives it."""
         return self.reduce("all", axis)
 
     __iadd__, __isub__, __imul__ = _in_place("add"), _in_place("sub"), _in_place("mul")
@@ -250,6 +261,12 @@ class Vector(Numeric):
         if self._storage.data is None or (self._shift is not None and _is_unknown(self._shift)):
             return f"<run-time {self.dtype}{list(self.shape)}>"
         return f"Vector({np.array2string(self.numpy(), separator=', ', prefix='Vector(')}, {self.dtype})"
+
+
+def _position(given: Int, what: str) -> Scalar:
+    """An index or an offset, with all of its bits, so that a wild one cannot wrap into range."""
+    is_wide = given.dtype.itemsize == 8 if isinstance(given, Scalar | np.integer) else abs(given) > int32.limits[1]
+    return numeric.integer(given, what, int64 if is_wide else int32)
 
 
 def _is_everything(key: object) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import sys
 import types
@@ -34,6 +35,7 @@ def resolve(annotation: Any, namespace: Mapping[str, Any]) -> Any:
     return annotation
 
 
+@functools.lru_cache(maxsize=1024)
 def field_annotation(kind: type, name: str) -> Any:
     """That of one field of a dataclass, an attrs class or a named tuple."""
     for owner in kind.__mro__:

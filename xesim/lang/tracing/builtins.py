@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from xesim.hardware.dtypes import bool_, fp32, int32
-from xesim.ir import operations as ops
 from xesim.lang import numeric, typing_rules
-from xesim.lang.context import perform
 from xesim.lang.numeric import Numeric, Scalar
 from xesim.lang.ranges import Range
-from xesim.lang.tracing.tracer import Tracer
+from xesim.lang.tracing.printing import traced_print
 from xesim.lang.vector import Vector
 
 
@@ -79,23 +77,9 @@ def _quantifier(decisive: bool) -> Callable[[Iterable[Any]], Any]:
     return quantify
 
 
-def _show(item: Any) -> str:
-    """`str`, with placeholders also for the run-time values in a tuple or a list."""
-    if type(item) not in (tuple, list):
-        return str(item)
-    parts = ", ".join(repr(each) if isinstance(each, str) else _show(each) for each in item)
-    return f"[{parts}]" if isinstance(item, list) else f"({parts}{',' * (len(item) == 1)})"
-
-
-def _print(*items: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False) -> None:
-    text = (" " if sep is None else sep).join(map(_show, items)) + ("\n" if end is None else end)
-    texts, values = Tracer.current().split_text(text)
-    perform(ops.Print(tuple(texts), tuple((shape, spec) for _, shape, spec in values)), *(each[0] for each in values))
-
-
 REPLACEMENTS: tuple[tuple[Any, Any], ...] = (
     (range, _range),
-    (print, _print),
+    (print, traced_print),
     (min, _extreme(min, "lt")),
     (max, _extreme(max, "gt")),
     (int, _int),

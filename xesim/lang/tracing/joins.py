@@ -46,8 +46,10 @@ class Join:
         if not self.edges:
             raise Unreachable
         merge = tracer.merge([edge.state for edge in self.edges])
+        values = [edge.value for edge in self.edges]
+        tracer.check_lost(merge, returning=values if self.name == "return" else None)
         try:
-            value = merge.value([edge.value for edge in self.edges], ())
+            value = merge.value(values, ())
         except Unmergeable as reason:
             what = "this function's result" if self.name == "return" else "this expression"
             raise TraceError(f"{what} depends on a run-time condition, but it {reason}") from None
@@ -140,10 +142,12 @@ def loop(tracer: Tracer, iteration: Callable[[], Any]) -> NoReturn:
         with tracer.region(body, entry):
             _follow(tracer, iteration, again, jump=True)
         merge = tracer.merge([entry, *(edge.state for edge in again.edges)], variables)
+        tracer.check_lost(merge)
         carried = set(merge.copies)
         aliasing = merge.aliasing.keeping(lambda serial: serial < first_serial or serial in carried)  # noqa: B023
         if (merge.signature, aliasing) == assumed:
             _emit_moves(tracer, merge, [tracer.body, *(edge.moves for edge in again.edges)])
+            tracer.note_unbound(merge)
             tracer.add(Loop(again.label, body))
             raise Unreachable
         assumed, tracer.size = (merge.signature, aliasing), size

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from xesim.hardware.dtypes import DType, as_dtype, bool_, uint64
-from xesim.hardware.errors import TraceError
 from xesim.ir import operations as ops
 from xesim.ir.values import Region, Value
 from xesim.lang import numeric, typing_rules
@@ -19,7 +18,7 @@ from xesim.lang.markers import Composite, Guarded, Identity, Static
 from xesim.lang.numeric import Numeric, Scalar
 from xesim.lang.tracing.aliasing import Aliasing
 from xesim.lang.tracing.objects import ATOMS, CONTENTS, Fields, Global, fields_of, rebuilt, same_fields
-from xesim.lang.tracing.snapshot import Held, Snapshot
+from xesim.lang.tracing.snapshot import Held, Lost, Snapshot
 from xesim.lang.typing_rules import Typed
 from xesim.lang.vector import Vector
 
@@ -48,13 +47,8 @@ class Merge:
         """Equal for two merges if they made the same variables in the same places."""
         self.unbound: dict[str, str] = {}
         self.objects: dict[int, Held] = {}
+        self.lost: list[Lost] = [each for edge in edges[1:] for each in edge.hidden_changes_since(edges[0])]
 
-        for key, (item, state) in edges[0].hidden.items():
-            if any(edge.hidden.get(key, (item, state))[1] != state for edge in edges):
-                raise TraceError(
-                    f"a {type(item).__name__} is changed under run-time control flow, which cannot be carried; "
-                    "keep run-time state in vectors, numbers, lists or attributes"
-                )
         for key, (item, fields) in edges[0].objects.items():
             if all(key in edge.objects for edge in edges):
                 versions = [edge.objects[key].fields for edge in edges]
@@ -70,10 +64,8 @@ class Merge:
         try:
             return self._merge_fields(item, versions, (id(item),), item.name if isinstance(item, Global) else name)
         except Unmergeable as reason:
-            raise TraceError(
-                f"a {type(item).__name__} is changed under run-time control flow in a way that cannot be carried: "
-                f"it {reason}"
-            ) from None
+            self.lost.append(Lost(item, f"it {reason}"))
+            return versions[-1]
 
     def _merge_fields(self, item: Any, versions: Sequence[Fields], path: Path, name: str = "") -> Fields:
         """A variable or attribute that cannot be merged is left unbound, which is an error only if it is read."""

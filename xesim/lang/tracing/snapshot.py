@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from xesim.hardware.dtypes import DType
+from xesim.hardware.errors import TraceError
 from xesim.lang.markers import Composite, Identity, Static
 from xesim.lang.numeric import Numeric
 from xesim.lang.tracing.aliasing import Aliasing
@@ -27,6 +28,17 @@ class Watch(NamedTuple):
 
     held: Held
     place: str
+
+
+class Lost(NamedTuple):
+    """An object that differs between run-time paths in a way that no variable can stand for."""
+
+    item: Any
+    reason: str
+
+    def error(self) -> TraceError:
+        what = f"a {type(self.item).__name__} is changed under run-time control flow"
+        return TraceError(f"{what} in a way that cannot be carried: {self.reason}")
 
 
 @attrs.frozen
@@ -57,6 +69,11 @@ class Snapshot:
 
     def items(self) -> list[Any]:
         return [each[0] for group in (self.objects, self.hidden) for each in group.values()]
+
+    def hidden_changes_since(self, earlier: Snapshot) -> list[Lost]:
+        advice = "keep run-time state in vectors, numbers, lists or attributes"
+        kept = (key for key in earlier.hidden if key in self.hidden)
+        return [Lost(self.hidden[key][0], advice) for key in kept if self.hidden[key][1] != earlier.hidden[key][1]]
 
     def restore(self) -> None:
         for item, fields in self.objects.values():

@@ -14,6 +14,7 @@ from xesim.lang.frames import call_kernel
 from xesim.lang.kernel import Kernel
 from xesim.lang.tracing.errors import at_users_line
 from xesim.lang.tracing.joins import Unreachable
+from xesim.lang.tracing.printing import helpers_printing
 from xesim.lang.tracing.tracer import Tracer
 
 
@@ -27,7 +28,7 @@ def trace(
 ) -> Program:
     """`call` calls the kernel, on arguments that are made of `parameters`, `ids` and `arrays`."""
     try:
-        with tracer.active():
+        with tracer.active(), helpers_printing(tracer):
             try:
                 if call_kernel(call) is not None:
                     raise TraceError(f"kernel {kernel.__name__} returns a value; store its results through a pointer")

@@ -21,7 +21,7 @@ from xesim.lang.context import Context, SlmLayout, current
 from xesim.lang.frames import user_frames, user_stack
 from xesim.lang.tracing.aliasing import Aliasing
 from xesim.lang.tracing.merge import Merge
-from xesim.lang.tracing.objects import Links, fields_of, same_fields
+from xesim.lang.tracing.objects import Global, Links, fields_of, same_fields
 from xesim.lang.tracing.snapshot import Held, Snapshot, Watch
 
 MAX_INSTRUCTIONS = 200_000
@@ -159,7 +159,11 @@ class Tracer(Context):
             self._names |= zip(map(id, function.__closure__ or ()), function.__code__.co_freevars, strict=True)
         for entry in self._regions[-1:]:
             roots += entry.items()
-        return attrs.evolve(Snapshot.of(roots, self._links), aliasing=self._aliasing, watches=self._watches)
+        now = attrs.evolve(Snapshot.of(roots, self._links), aliasing=self._aliasing, watches=self._watches)
+        for entry in self._regions[-1:]:  # such a change cannot be wound back for the other paths
+            for lost in now.hidden_changes_since(entry):
+                raise lost.error()
+        return now
 
     def restore(self, snapshot: Snapshot) -> None:
         snapshot.restore()
@@ -171,9 +175,7 @@ class Tracer(Context):
     def install(self, merge: Merge, aliasing: Aliasing, watches: Sequence[Watch], result: object = None) -> None:
         """Makes a merge the present state."""
         self.restore(Snapshot(merge.objects, {}, aliasing, tuple({id(each): each for each in watches}.values())))
-        self.unbound |= {
-            name: f"after the run-time control flow at {here()} it {why}" for name, why in merge.unbound.items()
-        }
+        self.note_unbound(merge)
         if merge.copied_objects:
             roots = [result, *(each for frame in user_frames() for each in frame.f_locals.values())]
             held = Snapshot.of(roots, self._links).objects
@@ -183,6 +185,23 @@ class Tracer(Context):
             for copy, sources in merge.copied_objects:
                 if shared := [each for each in sources if id(each) in held or uses.count(id(each)) > 1]:
                     self._watches += tuple(Watch(Held(each, fields_of(each) or {}), here()) for each in (copy, *shared))
+
+    def check_lost(self, merge: Merge, *, returning: Sequence[object] | None = None) -> None:
+        """As a function returns one of these values, it may lose whatever only its own variables held."""
+        lost = merge.lost
+        if lost and returning is not None:
+            own, *callers = user_frames()
+            roots = [*returning, *(own.f_locals.get(name) for name in own.f_code.co_freevars)]
+            roots += [each for frame in callers for each in frame.f_locals.values()]
+            roots += [item for item, _ in merge.objects.values() if isinstance(item, Global | type)]
+            held = set(map(id, Snapshot.of(roots, self._links).items()))
+            lost = [each for each in lost if id(each.item) in held]
+        if lost:
+            raise lost[0].error()
+
+    def note_unbound(self, merge: Merge) -> None:
+        for name, why in merge.unbound.items():
+            self.unbound[name] = f"after the run-time control flow at {here()} it {why}"
 
     def check_watches(self) -> None:
         for (item, fields), place in self._watches:
