@@ -57,19 +57,25 @@ class Cells:
     regions: Array | None = None
     """A line is drawn wherever these differ."""
     region_tag: Callable[[int], str] | None = None
+    tags_unlabelled_only: bool = False
+    has_legend: bool = True
     joined: Array | None = None
     """Neighbours that are equal here have no mesh between them."""
     boxes: Sequence[Box] = ()
     origin: tuple[int, int] = (0, 0)
     """The numbers of the first row and column."""
     row_name: Callable[[int], str] = str
+    pitch: int = 0
+    """What a row adds to `{index}`."""
+    axes: tuple[int, ...] = ()
+    """If rows run over several axes, the sizes of all but the first."""
 
     def panel(self, zoom: Zoom = None) -> Panel:
         rows, columns = window(zoom, self.kinds.shape)
         if not (rows and columns):
             return titled(self.title, note("It has no elements."))
         view = _View(self, rows, columns, _MOST_CELLS)
-        shown = [self.swatches[kind] for kind in np.unique(view.kinds)]
+        shown = [self.swatches[kind] for kind in np.unique(view.kinds) if self.has_legend]
         text = view.labelled_text() if view.labels else _View(self, rows, columns, _MOST_GLYPHS).glyph_text()
         grid = attrs.evolve(view.drawn(), text=text)
         return titled(self.title, stack(grid, legend(shown, with_glyphs=True), view.scale_note(), gap=4))
@@ -168,7 +174,14 @@ class _View:
             first, last = (first - shown.start) // shown.step, (last - shown.start) // shown.step
             spans.append((first * px, (last - first + 1) * px))
         (x, width), (y, height) = spans
-        return stroke(rectangle(x, y, width, height), box.style)
+        # Where the window cuts the box, the box has no side.
+        sides = (
+            (box.top >= self.rows.start, f"M{x} {y}h{width}"),
+            (box.top + box.height <= self.rows.stop, f"M{x} {y + height}h{width}"),
+            (box.left >= self.columns.start, f"M{x} {y}v{height}"),
+            (box.left + box.width <= self.columns.stop, f"M{x + width} {y}v{height}"),
+        )
+        return stroke("".join(side for is_shown, side in sides if is_shown), box.style)
 
     def _axes(self) -> str:
         dx, dy = self.cell_px
@@ -181,7 +194,11 @@ class _View:
         return "".join([*top, *(words(-11, at * dy + dy / 2 + 3.5, name, "cell faint end") for at, name in names)])
 
     def _tags(self) -> str:
-        if self.cells.regions is None or self.cells.region_tag is None:
+        if (
+            self.cells.regions is None
+            or self.cells.region_tag is None
+            or (self.labels and self.cells.tags_unlabelled_only)
+        ):
             return ""
         regions, firsts = np.unique(self.sample(self.cells.regions), return_index=True)
         rows, columns = np.divmod(firsts[regions >= 0], len(self.columns))
@@ -204,7 +221,8 @@ class _View:
             "first": (self.rows.start + cells.origin[0], self.columns.start + cells.origin[1]),
             "stop": (self.rows.stop + cells.origin[0], self.columns.stop + cells.origin[1]),
             "step": (self.rows.step, self.columns.step),
-            "pitch": cells.kinds.shape[1],
+            "pitch": cells.pitch,
+            "axes": cells.axes,
             "tip": cells.tip,
             "name": cells.name,
             "keys": pack(self.sample(cells.keys)) if cells.keys is not None and is_exact else [],
@@ -216,8 +234,8 @@ class _View:
         if self.rows.step == self.columns.step == 1:
             return None
         faults = ", and shows a fault if any has one" * any(each.colour == RED for each in self.cells.swatches)
-        text = f"A cell is {self.rows.step} x {self.columns.step} elements{faults}.\nzoom=np.s_[rows, columns] looks closer."
-        return attrs.evolve(note(text), text="")
+        text = f"A cell is {self.rows.step} x {self.columns.step} elements{faults}."
+        return attrs.evolve(note(f"{text}\nzoom=np.s_[rows, columns] looks closer."), text="")
 
     def labelled_text(self) -> str:
         marks = [swatch.glyph if swatch.meaning else " " for swatch in self.cells.swatches]

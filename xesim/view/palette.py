@@ -57,8 +57,8 @@ THEMES = ("auto", *_INKS)
 
 
 def _inks(root: str, theme: str) -> str:
-    ink, paper, faint, alarm = _INKS[theme]
-    return f"{root}{{color:{ink}}}{root} .paper{{fill:{paper}}}{root} .faint{{color:{faint}}}{root} .alarm{{color:{alarm}}}"
+    targets = ("{color", " .paper{fill", " .faint{color", " .alarm{color")
+    return "".join(f"{root}{target}:{ink}}}" for target, ink in zip(targets, _INKS[theme], strict=True))
 
 
 STYLE = (
@@ -66,8 +66,8 @@ STYLE = (
     ".code,.cell,.tag{font-family:'DejaVu Sans Mono',Menlo,Consolas,monospace}.cell{font-size:10px}"
     ".tag{font-size:9px;font-weight:700;text-anchor:middle}.title{font-size:15px;font-weight:700}"
     ".strong{font-weight:700}.end{text-anchor:end}.middle{text-anchor:middle}"
-    ".line,.mesh,.bold,.dashed,.hatch{fill:none;stroke:currentColor}.mesh{opacity:.16}.hatch{opacity:.38}"
-    ".bold{stroke-width:2.2}.dashed{stroke-dasharray:4 3}.ink{fill:currentColor}.rim{stroke:currentColor}"
+    ".line,.mesh,.bold,.hatch{fill:none;stroke:currentColor}.mesh{opacity:.16}.hatch{opacity:.38}"
+    ".bold{stroke-width:2.2;stroke-linecap:square}.ink{fill:currentColor}.rim{stroke:currentColor}"
     + _inks(".xesim", "light")
     + _inks(".xesim.dark", "dark")
     + f"@media(prefers-color-scheme:dark){{{_inks('.xesim.auto', 'dark')}}}"

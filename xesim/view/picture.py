@@ -6,6 +6,7 @@ import base64
 import functools
 import math
 import os
+from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,11 @@ class Picture:
 
     def save(self, path: str | os.PathLike[str], *, theme: str = "auto") -> None:
         """Writes an .svg, .html or .txt file, by the path's suffix. `theme` is for SVG."""
-        forms = {".svg": lambda: self.svg(theme), ".html": self._page, ".txt": lambda: f"{self}\n"}
+        forms: dict[str, Callable[[], str]] = {
+            ".svg": lambda: self.svg(theme),
+            ".html": self._page,
+            ".txt": lambda: f"{self}\n",
+        }
         if (suffix := Path(path).suffix.lower()) not in forms:
             raise ValueError(f"a picture saves as {', '.join(forms)}, and {os.fspath(path)!r} is none of them")
         Path(path).write_text(forms[suffix](), encoding="utf-8")

@@ -25,10 +25,12 @@ class Mark(NamedTuple):
     name: str = ""
 
 
-def surface_panel(title: str, width: float, height: float, pitch: float, marks: Sequence[Mark], what: str) -> Panel:
+def surface_panel(
+    title: str, width: float, height: float, pitch: float | None, marks: Sequence[Mark], what: str
+) -> Panel:
     """Sizes are in elements. Arrows join the marks, in order."""
     left, top = min(0, *(mark.x for mark in marks)), min(0, *(mark.y for mark in marks))
-    right = max(1, width, pitch, *(mark.x + mark.width for mark in marks))
+    right = max(1, width, pitch or 0, *(mark.x + mark.width for mark in marks))
     bottom = max(1, height, *(mark.y + mark.height for mark in marks))
     zoom = 1.7 if len(marks) > 1 else 1
     dx, dy = min(zoom * _WIDTH_PX / (right - left), 16), min(zoom * _HEIGHT_PX / (bottom - top), 16)
@@ -44,7 +46,7 @@ def surface_panel(title: str, width: float, height: float, pitch: float, marks: 
 
     inside = Swatch(what, BLUE, 0.4)
     parts, shown = [fill(box(0, 0, width, height), PLAIN)], [inside]
-    if pitch > width:
+    if pitch and pitch > width:
         parts.append(fill(box(width, 0, pitch - width, height), PITCH_PADDING))
         shown.append(PITCH_PADDING)
     for x, y, across, down, _ in marks:
@@ -61,7 +63,7 @@ def surface_panel(title: str, width: float, height: float, pitch: float, marks: 
     parts += [_arrow(*start, *end) for start, end in itertools.pairwise(centres)]
     parts += [tag(*centre, mark.name) for centre, mark in zip(centres, marks, strict=True) if mark.name]
     end_x, end_y = point(right, bottom)
-    sizes = f"{width:.10g} wide, {height:.10g} high, pitch {pitch:.10g}"
+    sizes = f"{width:.10g} wide, {height:.10g} high" + ("" if pitch is None else f", pitch {pitch:.10g}")
     parts.append(words(_LEFT_PX, 13, sizes, "faint"))
     outline = Panel(max(end_x + 12, 7 * len(sizes)), end_y + 10, "".join(parts), sizes)
     return titled(title, outline, legend(shown))

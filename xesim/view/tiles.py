@@ -54,7 +54,7 @@ def _layout(title: str, desc: TileDesc, dtype: DType, values: Array | None, arch
     index, packed = desc.register_index(dtype.itemsize), packing(desc, dtype)
     per_register = get_arch(arch).register_bytes // dtype.itemsize
     place = np.argsort(index, axis=None)  # of each register element in the matrix
-    rows, columns = np.indices(index.shape, sparse=True)
+    rows, columns = np.arange(desc.tile_size_y)[:, None], np.arange(desc.tile_size_x)
     blocks = rows // desc.block_size_y * desc.num_block_x + columns // desc.block_size_x
     is_tail = rows >= desc.num_block_y * desc.block_size_y
     tails = [attrs.evolve(each, pattern="slashes") for each in hues(0.2) + hues(0.42)]
@@ -128,7 +128,8 @@ def _cooperative(helper: CooperativeLoadHelper, *, zoom: Zoom = None) -> Picture
         tip="row {row}, column {column}: coop_id {owner}",
         fields={"owner": owners},
         regions=owners,
-        region_tag=str if desc.tile_size_x > 64 or desc.tile_size_y > 128 else None,
+        region_tag=str,
+        tags_unlabelled_only=True,
     )
     more = note(f"... and {len(rows) - _MOST_PIECES_LISTED} more") if len(rows) > _MOST_PIECES_LISTED else None
     return Picture(

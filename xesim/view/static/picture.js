@@ -45,6 +45,9 @@ function enliven(image) {
     return { ...grid, node, light, keys: unpack(grid.keys) };
   });
 
+  const unfold = (row, axes) =>
+    axes.length ? `${unfold(Math.floor(row / axes.at(-1)), axes.slice(0, -1))}, ${row % axes.at(-1)}` : row;
+
   const mark = (grid, cell) => {
     const [row, column, [dx, dy]] = [Math.floor(cell / grid.shape[1]), cell % grid.shape[1], grid.px];
     const outline = `M${column * dx} ${row * dy}h${dx}v${dy}h${-dx}z`;
@@ -56,7 +59,7 @@ function enliven(image) {
     const chars = line.length / grid.shape[1];
     const facts = {
       name: grid.name,
-      row: span(starts[0], stops[0]),
+      row: grid.step[0] > 1 ? span(starts[0], stops[0]) : unfold(starts[0], grid.axes),
       column: span(starts[1], stops[1]),
       index: span(starts[0] * grid.pitch + starts[1], (stops[0] - 1) * grid.pitch + stops[1]),
       label: line.substr(column * chars, chars).trim(),
