@@ -62,13 +62,13 @@ class Rows:
 
     def start_of(self, y: Any) -> xe.Pointer:
         """A pointer to row `y`."""
-        start: xe.Pointer = self.data
-        strides = [stride.astype(xe.int64) for stride in start.strides]
-        for axis in reversed(range(1, len(self.data.shape) - 1)):
+        data: xe.Pointer = self.data
+        strides, offset = [stride.astype(xe.int64) for stride in data.strides], 0
+        for axis in reversed(range(1, len(strides) - 1)):
             y, index = divmod(y, self.data.shape[axis])
-            start += strides[axis] * index
-        start = start + strides[0] * y
-        return start
+            offset += strides[axis] * index
+        total: xe.Int = offset + strides[0] * y
+        return data + total
 
     def cursor(self, chunk_size: int, x: xe.Int, y: xe.Int = 0) -> Cursor:
         """Starts at element `x` of row `y`. `x` is a multiple of the chunk size that `of` was given."""

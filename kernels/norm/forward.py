@@ -200,5 +200,8 @@ def _check_tiling(tiling: LayerNormTiling, columns: int, kind: type[FusedOp]) ->
 
 
 def _check_in_place(arrays: dict[str, Array], tiling: LayerNormTiling) -> None:
-    if "bias_dropout_res" in arrays and tiling.n_chunks > 1:  # later passes read both again
-        check_apart("bias_dropout_res", arrays["bias_dropout_res"], {name: arrays[name] for name in ("x", "residual")})
+    """With several chunks, each pass forms the sum again from `x` and `residual`, so it cannot replace them."""
+    for name, may_be_same in (("out", True), ("bias_dropout_res", tiling.n_chunks == 1)):
+        if name in arrays:
+            others = {other: each for other, each in arrays.items() if other != name}
+            check_apart(name, arrays[name], others, may_be_same=may_be_same)

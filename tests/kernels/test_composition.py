@@ -38,7 +38,9 @@ def test_two_layers_in_one_kernel(arch, through_slm):
     hidden, out = blank((37, 96), xe.fp16), blank((37, 40), xe.fp32)
     matrices = [Matrix.of(each, arch) for each in (x, w1, hidden, w2, out)]
     multiply, activation = GroupGemm(TILING, arch, through_slm=through_slm), (BiasAdd(bias).bound(hidden, arch), Relu())
-    assert_clean(xe.launch(two_layers, *matrices, multiply, activation, groups=(3, 1), threads=TILING.threads, arch=arch))
+    assert_clean(
+        xe.launch(two_layers, *matrices, multiply, activation, groups=(3, 1), threads=TILING.threads, arch=arch)
+    )
     assert np.array_equal(out, np.maximum(x.astype(float) @ w1 + bias, 0) @ w2)
 
 

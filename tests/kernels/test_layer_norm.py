@@ -56,6 +56,15 @@ def test_fused_kinds(fused, arch, shape):
     assert_close(out, kernels.layer_norm_reference(x, gamma, beta, **given), (shape[1] / 16 + 16) * FP32 * 16)
 
 
+def test_forward_works_exactly_in_place_and_refuses_other_overlaps():
+    x, ones = random(np.random.default_rng(0), (6, 2052), xe.fp32), np.ones(2052, np.float32)
+    expected = kernels.layer_norm_reference(x, ones, ones)
+    assert_clean(kernels.layer_norm(x, ones, ones, x))
+    np.testing.assert_allclose(x, expected, atol=1e-5)
+    with pytest.raises(ValueError, match="out overlaps x"):
+        kernels.layer_norm(x[1:], ones, ones, x[:-1])
+
+
 def test_backward_takes_any_strides_and_leaves_out_what_is_not_asked_for():
     rng = np.random.default_rng(0)
     x, dy, gamma = (
