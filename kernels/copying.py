@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 import xesim as xe
 
-from .host import Array, arch_of, as_matrix, ceil_div, checked, fits_block_2d, has_dense_rows
+from .host import Array, arch_of, as_matrix, ceil_div, check_apart, checked, fits_block_2d, has_dense_rows
 
 _THREADS = 8
 _LANES = 16
@@ -57,8 +55,7 @@ def copy(src: Any, dst: Any, *, tile: xe.TileDesc | None = None, msg_type: str |
     """
     source = checked(src, "src")
     target = checked(dst, "dst", source.shape, [xe.as_dtype(source.dtype)])
-    if source.__array_interface__ != target.__array_interface__ and np.shares_memory(source, target):
-        raise ValueError("src and dst overlap, so threads would race; copy through a third array")
+    check_apart("dst", target, {"src": source}, may_be_same=True)
     matrices = _as_matrices(source, target) or _as_matrices(source.T, target.T)
     if matrices and msg_type is None:
         if all(fits_block_2d(each, arch_of(options)) for each in matrices):

@@ -20,6 +20,9 @@ DESC = xe.TileDesc(16, 1, 16, 1)
 def undecorated(n):
     return 1 if n > 0 else 2  # here, if called
 
+def payload(base):
+    return xe.MemPayload(xe.MemDesc(base), DESC)
+
 class Box:
     value = 0
 
@@ -40,7 +43,7 @@ MISTAKES = {
     "t = xe.Tile(xe.fp32, DESC) if n else xe.Tile(xe.fp32, xe.TileDesc(16, 1, 8, 1))  # here": "TileDesc",
     "name = 'a' if n else 'b'  # here": "is 'a' on one path and 'b'",
     "c = a if n else b\nc += 1\nxe.probe('a', a)  # here": "cannot keep the two in step",
-    "p = xe.MemPayload(xe.MemDesc(out), DESC)\nq = p.copy()\n(p if n else q).update_tdesc(4)\np.copy()  # here": "in step",
+    "p, q = payload(out), payload(out)\n(p if n else q).update_tdesc(4)\np.copy()  # here": "in step",
     "x, y = Box(), Box()\nx.value, y.value = 1, 2\n(x if n else y).value = 3\nif n:  # here\n    pass": "in step",
     "items = []\nfor i in range(n):  # here\n    items.append(i)": "a list is changed under run-time control flow",
     "def add(to):\n    if n:\n        return\n    to.append(1)  # here\nkept = []\nadd(kept)": "a list is changed",

@@ -13,9 +13,11 @@ from xesim.hardware.dtypes import DType
 from xesim.lang.kernel import Function
 from xesim.lang.markers import Static
 from xesim.lang.numeric import Scalar
-from xesim.lang.tracing.objects import ATOMS, Links, fields_of, hidden_state, is_library
+from xesim.lang.tracing.objects import ATOMS, Links, attached_to, fields_of, globals_of, hidden_state, is_library
 from xesim.lang.vector import Vector
 
+_UNBOUND = object()
+_BY_VALUE = (Static, DType, enum.Enum)
 _REPLACED_WHOLE = (types.FunctionType, type, tuple, Static, DType, Function)
 
 
@@ -38,16 +40,21 @@ def fingerprint(*roots: object) -> Hashable:
     """A value that is equal for two calls only if the code and data that the roots lead to are."""
     links, tokens = Links(), list[object]()
     seen: dict[int, tuple[int, object]] = {}
-    pending = list(roots)
+    pending: list[Any] = list(roots)
     while pending:
         item = pending.pop()
         kind = type(item)
         if kind in ATOMS:
             tokens.append((kind, repr(item) if kind is float else item))  # 0.0 is not -0.0, and NaN is NaN
-        elif isinstance(item, Static | DType | enum.Enum):
-            tokens.append((kind, item))
         elif id(item) in seen:
             tokens.append(seen[id(item)][0])
+        elif kind is types.FunctionType:  # most of what is walked, on every launch
+            seen[id(item)] = len(seen), item
+            linked = attached_to(item) + [namespace.get(name, _UNBOUND) for namespace, name in globals_of(item)]
+            tokens += _Same(item.__code__), len(linked)
+            pending += linked
+        elif isinstance(item, _BY_VALUE):
+            tokens.append((kind, item))
         else:
             seen[id(item)] = len(seen), item
             fields, linked = fields_of(item), links.of(item)
@@ -60,8 +67,6 @@ def fingerprint(*roots: object) -> Hashable:
 def _describe(item: Any, fields: dict[Hashable, Any] | None) -> object:
     if fields is not None:
         return _Same(item) if isinstance(item, type) else type(item), tuple(fields)
-    if isinstance(item, types.FunctionType):
-        return _Same(item.__code__)
     if isinstance(item, Scalar | Vector):
         value = item._storage if isinstance(item, Vector) else item._read()
         return _Same(item), hidden_state(value.data)

@@ -166,6 +166,29 @@ def _names_in(code: types.CodeType) -> _Names:
     return _Names(*(tuple(sorted(set().union(*lists))) for lists in zip(own, *inner, strict=True)))
 
 
+def attached_to(function: types.FunctionType) -> list[Any]:
+    """Its closure's cells, its defaults and its attributes."""
+    own = None if is_library(function.__module__) else vars(function)
+    return [*(function.__closure__ or ()), *filter(None, (function.__defaults__, function.__kwdefaults__, own))]
+
+
+def globals_of(function: types.FunctionType) -> list[tuple[dict[str, Any], str]]:
+    """The (namespace, name) of its globals, and of the attributes that it may take from the user's modules."""
+    namespace = function.__globals__
+    if is_library(namespace.get("__name__", "__main__")):
+        return []
+    names = _names_in(function.__code__)
+    found = [(namespace, name) for name in names.globals]
+    pending, seen = [*map(namespace.get, names.globals), *map(sys.modules.get, names.imports)], set()
+    for module in pending:
+        if isinstance(module, types.ModuleType) and not is_library(module.__name__) and module not in seen:
+            seen.add(module)
+            taken = [name for name in names.attributes if name in vars(module)]
+            found += [(vars(module), name) for name in taken]
+            pending += [vars(module)[name] for name in taken]
+    return found
+
+
 class Links:
     """Finds what a function or an instance leads to besides its fields. It gives one `Global` for each variable."""
 
@@ -174,10 +197,7 @@ class Links:
 
     def of(self, item: Any) -> list[Any]:
         if isinstance(item, types.FunctionType):
-            links: list[Any] = [*(item.__closure__ or ()), item.__defaults__, item.__kwdefaults__]
-            if not is_library(item.__globals__.get("__name__", "__main__")):
-                links += [*self._named_by(item), vars(item) or None]
-            return links
+            return [*attached_to(item), *(self._global(*each) for each in globals_of(item))]
         if isinstance(item, types.MethodType):
             return [item.__self__, item.__func__]
         if isinstance(item, functools.partial):
@@ -191,21 +211,6 @@ class Links:
         if isinstance(item, staticmethod | classmethod) or (callable(item) and hasattr(item, "__wrapped__")):
             return [item.__wrapped__]
         return [] if is_library(type(item).__module__) else [type(item)]
-
-    def _named_by(self, function: types.FunctionType) -> list[Global]:
-        """Its globals, and those attributes that it may take from the user's modules."""
-        names, namespace = _names_in(function.__code__), function.__globals__
-        found = [self._global(namespace, name) for name in names.globals]
-        pending = [*map(namespace.get, names.globals), *map(sys.modules.get, names.imports)]
-        seen = set()
-        while pending:
-            module = pending.pop()
-            if isinstance(module, types.ModuleType) and not is_library(module.__name__) and module not in seen:
-                seen.add(module)
-                taken = [name for name in names.attributes if name in vars(module)]
-                found += [self._global(vars(module), name) for name in taken]
-                pending += [vars(module)[name] for name in taken]
-        return found
 
     def _global(self, namespace: dict[str, Any], name: str) -> Global:
         key = id(namespace), name
