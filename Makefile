@@ -1,13 +1,23 @@
 PYTHON ?= python3
+# numba-dpex has no wheels for later versions.
+DPEX_PYTHON ?= python3.11
 BIN := .venv/bin
+DPEX_BIN := .venv-dpex/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-device lint bench notebooks clean
 
 demo: .venv/installed
 	$(BIN)/xesim demo
 
 test: lint
 	$(BIN)/pytest -n auto
+
+# The core tests run here too, which proves the engine on the old numba and numpy that numba-dpex needs.
+test-device: .venv-dpex/installed
+	$(DPEX_BIN)/xesim devices
+	$(DPEX_BIN)/pytest -n auto tests/device
+	$(DPEX_BIN)/pytest -n auto --ignore=tests/view --ignore=tests/notebooks
+	$(DPEX_BIN)/pytest tests/notebooks -k 08
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -18,13 +28,21 @@ lint: .venv/dev-installed
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks
 
+notebooks: .venv/notebooks-installed
+	$(BIN)/jupyter lab notebooks
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/dev-installed: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[dev]"
+.venv/%-installed: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+.venv-dpex/installed: pyproject.toml
+	$(DPEX_PYTHON) -m venv .venv-dpex
+	$(DPEX_BIN)/pip install --quiet --editable ".[dpex,test]"
 	touch $@
 
 clean:

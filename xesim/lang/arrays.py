@@ -1,4 +1,4 @@
-"""Takes numpy arrays and CPU DLPack tensors as they lie in memory, without copying."""
+"""Takes numpy arrays and CPU DLPack tensors as they lie in memory, and dpnp arrays through a mirror."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from xesim.hardware.dtypes import ALL, UNSIGNED, Array, as_dtype, bf16, tf32
+from xesim.lang import usm
 
 _DLPACK_CPU_DEVICES = (1, 3)  # ordinary and pinned
 _DLPACK_READ_ONLY_OR_COPIED = 0b11
@@ -18,14 +19,21 @@ _DLPACK_TYPES = {
 
 
 def is_array(given: object) -> bool:
-    return isinstance(given, np.ndarray) or hasattr(type(given), "__dlpack__")
+    return isinstance(given, np.ndarray) or hasattr(type(given), "__dlpack__") or usm.is_usm(given)
 
 
-def asarray(given: Any, name: str = "the array") -> Array:
-    """A numpy view of an array or a CPU tensor, bf16 included. Whatever a kernel cannot address is refused."""
+def asarray(given: Any, name: str = "the array", *, fetch: bool = True) -> Array:
+    """A numpy view of an array or a CPU tensor, bf16 included. Whatever a kernel cannot address is refused.
+
+    For a dpnp array it is a read-only snapshot, which in a launch stands for the array itself, as its views do.
+    `fetch=False` saves copying the elements from the device, where only the layout will be read.
+    """
     if not is_array(given):
-        raise TypeError(f"{name} must be a numpy array or a CPU tensor, not {type(given).__name__}")
-    array = np.asarray(given) if isinstance(given, np.ndarray) else _from_dlpack(given, name)
+        raise TypeError(f"{name} must be a numpy array or a CPU tensor, or a dpnp array, not {type(given).__name__}")
+    if usm.is_usm(given):
+        array = usm.view_of(given, name, fetch=fetch)
+    else:
+        array = np.asarray(given) if isinstance(given, np.ndarray) else _from_dlpack(given, name)
     try:
         as_dtype(array.dtype)
     except TypeError as error:

@@ -10,7 +10,7 @@ import math
 import numbers
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import attrs
 import numpy as np
@@ -18,6 +18,7 @@ import numpy as np
 from xesim.engine.memory import HostMemory
 from xesim.hardware.dtypes import ALL, Array, DType, as_dtype, fp32, int32, int64, tf32
 from xesim.ir.values import Buffer
+from xesim.lang import usm
 from xesim.lang.arrays import asarray, element_strides, is_array
 from xesim.lang.kernel import Kernel
 from xesim.lang.markers import Composite, Guarded, Static
@@ -104,7 +105,7 @@ class Arguments:
         return self.add_scalar(name, value, annotated or own)
 
     def _array(self, name: str, value: Any) -> Maker:
-        array, index = asarray(value, f"argument {name}"), len(self.arrays)
+        array, index = usm.writable(asarray(value, f"argument {name}", fetch=False)), len(self.arrays)
         self.arrays.append(ArrayArgument(name, as_dtype(array.dtype), HostMemory(array)))
         unit_axis, dtype = Geometry.find_unit_axis(array), Geometry.index_type(array)
         self.form.append((name, self.arrays[-1].dtype, unit_axis))
@@ -141,7 +142,7 @@ class Arguments:
                 makers[key] = self._split(f"{name}[{key}]", part, hints.item_annotation(annotation, key))
             else:
                 field = value._fields[key] if isinstance(key, int) else str(key)
-                makers[key] = self._split(f"{name}.{field}", part, hints.field_annotation(kind, field))
+                makers[key] = self._split(f"{name}.{field}", part, hints.field_annotation(cast(Hashable, kind), field))
         self.form.append((name, len(makers)))
         return lambda supplier: rebuilt(value, {key: make(supplier) for key, make in makers.items()})
 

@@ -47,7 +47,7 @@ class Checks:
         return self.check != "off"
 
 
-def _whole_number(given: Any, name: str, least: int, most: float = math.inf) -> int:
+def whole_number(given: Any, name: str, least: int, most: float = math.inf) -> int:
     if isinstance(given, bool) or not isinstance(given, int | np.integer):
         raise TypeError(f"{name} takes integers, not {given!r}")
     if given < least:
@@ -58,7 +58,7 @@ def _whole_number(given: Any, name: str, least: int, most: float = math.inf) -> 
 
 
 def _extents(given: int | Sequence[int], name: str) -> tuple[int, ...]:
-    extents = tuple(_whole_number(each, name, 1) for each in (given if isinstance(given, tuple | list) else [given]))
+    extents = tuple(whole_number(each, name, 1) for each in (given if isinstance(given, tuple | list) else [given]))
     if not 1 <= len(extents) <= 3:
         raise ValueError(f"{name} takes an int or up to three of them, not {given!r}")
     return extents
@@ -86,13 +86,13 @@ def make_grid(
         chosen = tuple(sorted({_linear_id(each, outer) for each in listed}))
         if not chosen:
             raise ValueError("only_groups names no work-group; give None to run them all")
-    seed = None if schedule is None else _whole_number(schedule, "schedule", 0, uint64.limits[1])
+    seed = None if schedule is None else whole_number(schedule, "schedule", 0, uint64.limits[1])
     return Grid(outer, inner, chosen, seed)
 
 
 def _linear_id(group: int | Sequence[int], groups: tuple[int, ...]) -> int:
     given, extents = (group, groups) if isinstance(group, tuple | list) else ([group], (math.prod(groups),))
-    position = [_whole_number(each, "only_groups", 0) for each in given]
+    position = [whole_number(each, "only_groups", 0) for each in given]
     if len(position) != len(extents) or any(each >= extent for each, extent in zip(position, extents, strict=True)):
         raise ValueError(f"only_groups names group {group}, which is not in a launch of groups={groups}")
     return int(np.ravel_multi_index(position, extents))
@@ -100,5 +100,5 @@ def _linear_id(group: int | Sequence[int], groups: tuple[int, ...]) -> int:
 
 def count_workers(workers: int | None) -> int:
     if workers is not None:
-        return _whole_number(workers, "workers", 1, _MAX_WORKERS)
+        return whole_number(workers, "workers", 1, _MAX_WORKERS)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

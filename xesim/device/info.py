@@ -1,0 +1,23 @@
+"""What is known of a device."""
+
+from __future__ import annotations
+
+import attrs
+
+
+@attrs.frozen(kw_only=True)
+class DeviceInfo:
+    """A device that was found. Give its `selector` to `launch` as `device`."""
+
+    selector: str
+    name: str
+    kind: str
+    """"gpu", "cpu" or "accelerator"."""
+    driver: str
+    slm_bytes: int
+    max_threads: int
+    """In a work-group. It is 0 for a device with no sub-groups of 16, which can run nothing."""
+    has_fp64: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.selector})"

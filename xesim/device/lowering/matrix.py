@@ -1,0 +1,67 @@
+"""Matrix products, in the portable form: a lane holds a column, and each element of `a` is broadcast in turn."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from xesim.device.lowering import moves
+from xesim.device.lowering.dialect import LANES
+from xesim.device.lowering.frame import Frame
+from xesim.device.lowering.registers import Registers
+from xesim.device.lowering.units import DWORD
+from xesim.hardware.dtypes import DType
+from xesim.hardware.layouts import block_index, round_up, vnni_rows
+from xesim.ir.conversions import widen_for_mma
+from xesim.ir.emitter import I32, Emitter, stored_type
+from xesim.ir.operations import Mma
+from xesim.ir.values import Value
+
+
+def multiply(frame: Frame, op: Mma, result: Value, accumulator: Value, a: Value, b: Value) -> None:
+    """Adds the products one at a time in rising k, as the engine does."""
+    code, build, dtype = frame.code, frame.code.ir, result.dtype
+    left = _widened(frame.read(a, a.dtype.itemsize), a.dtype, dtype)
+    right = _widened(_unpacked(frame, op, b), b.dtype, dtype)
+    sums, across, kind = frame.read_rows(accumulator, op.columns, DWORD), -(-op.columns // LANES), stored_type(dtype)
+    with (
+        frame.write_rows(result, op.columns, DWORD) as totals,
+        code.loop(op.m_blocks) as m,
+        code.loop(op.n_blocks) as n,
+        code.loop(op.rows) as row,
+        code.loop(across) as part,
+    ):
+        slot = code.linear((m, op.n_blocks * op.rows * across), (n, op.rows * across), (row, across), (part, 1))
+        total = code.cell(build.bitcast(sums.load(slot), kind))
+        with code.loop(op.k_blocks) as block, code.loop(op.depth) as k:
+            a_block, b_block = op.rows * op.depth, op.depth * across
+            index = code.linear((m, op.k_blocks * a_block), (block, a_block), (row, op.depth), (k, 1))
+            x = code.broadcast(left.load(build.udiv(index, I32(LANES))), build.urem(index, I32(LANES)))
+            y = right.load(code.linear((block, op.n_blocks * b_block), (n, b_block), (k, across), (part, 1)))
+            x, y, before = build.bitcast(x, kind), build.bitcast(y, kind), build.load(total)
+            after = (
+                code.dialect.math(build, "fma", x, y, before) if dtype.is_float else build.add(build.mul(x, y), before)
+            )
+            build.store(after, total)
+        totals.store(slot, build.bitcast(build.load(total), I32))
+
+
+def _unpacked(frame: Frame, op: Mma, b: Value) -> Registers:
+    """`b` out of VNNI order, in rows that each start in lane 0."""
+    unit, pitch, blocks = b.dtype.itemsize, round_up(op.columns, LANES), op.k_blocks * op.n_blocks
+    packed = block_index(blocks * op.depth, op.columns, packed=vnni_rows(unit))
+    plain = block_index(blocks * op.depth, pitch)[:, : op.columns]
+    rows = Registers(frame.code, blocks * op.depth * pitch * unit, unit)
+    to, origin = (moves.byte_offsets(np.multiply(each, unit), unit) for each in (plain, packed))
+    moves.move(rows, to, frame.home(b), origin)
+    return rows
+
+
+def _widened(narrow: Registers, source: DType, target: DType) -> Registers:
+    if source is target:
+        return narrow
+    code = narrow.code
+    wide, emitter = Registers(code, narrow.slots * LANES * DWORD, DWORD), Emitter(code.ir, code.dialect, source, target)
+    for slot in code.repeat(narrow.slots):
+        stored = code.ir.bitcast(narrow.load(slot), stored_type(source))
+        wide.store(slot, code.ir.bitcast(widen_for_mma(emitter, stored), I32))
+    return wide

@@ -1,0 +1,99 @@
+"""What one lane does to memory: a load, a store or an atomic, each only if the lane is enabled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from llvmlite import ir
+
+from xesim.device.lowering.code import Code, integer
+from xesim.device.lowering.units import DWORD
+from xesim.hardware.choices import AtomicOp
+from xesim.hardware.dtypes import DType
+from xesim.ir.emitter import I8, I32, I64, Emitter, Llvm, stored_type
+from xesim.ir.op_table import atomic_update
+
+
+def declare_slm(code: Code, name: str, nbytes: int, space: int, alignment_bytes: int) -> Llvm:
+    """Memory that the work-group shares, as a pointer to bytes."""
+    kind = ir.ArrayType(I32, -(-nbytes // DWORD))
+    variable = ir.GlobalVariable(code.function.module, kind, name, space)
+    variable.linkage, variable.initializer, variable.align = "internal", kind(ir.Undefined), alignment_bytes
+    return code.ir.bitcast(variable, ir.PointerType(I8, space))
+
+
+def pointer_to(code: Code, kind: Llvm, address: Llvm) -> Llvm:
+    return code.ir.bitcast(address, ir.PointerType(kind, address.type.addrspace))
+
+
+def load(code: Code, address: Llvm, enabled: Llvm, otherwise: Llvm) -> Llvm:
+    """An integer of `otherwise`'s type. `enabled` is an i32, as for the others."""
+
+    def access(code: Code, address: Llvm, otherwise: Llvm) -> Llvm:
+        return code.ir.load(pointer_to(code, otherwise.type, address), align=min(otherwise.type.width // 8, DWORD))
+
+    return _guarded(code, "load", access, enabled, address, otherwise)
+
+
+def store(code: Code, address: Llvm, enabled: Llvm, value: Llvm) -> None:
+    def access(code: Code, address: Llvm, value: Llvm) -> Llvm:
+        code.ir.store(value, pointer_to(code, value.type, address), align=min(value.type.width // 8, DWORD))
+        return value
+
+    _guarded(code, "store", access, enabled, address, value)
+
+
+def atomic(
+    code: Code, op: AtomicOp, dtype: DType, address: Llvm, enabled: Llvm, otherwise: Llvm, value: Llvm, expected: Llvm
+) -> Llvm:
+    """Gives what the lane found. Every op is the op table's, in a loop of compare-and-exchange."""
+
+    def access(code: Code, address: Llvm, otherwise: Llvm, *operands: Llvm) -> Llvm:
+        build, kind, word = code.ir, otherwise.type, integer(max(dtype.itemsize, DWORD))
+        shift = word(0)
+        if kind != word:  # a 16-bit element is half of the dword that is exchanged
+            odd_bytes = build.and_(build.ptrtoint(address, I64), I64(DWORD - 1))
+            address, shift = (
+                build.gep(address, [build.neg(odd_bytes)]),
+                build.mul(build.trunc(odd_bytes, word), word(8)),
+            )
+
+        def change(whole: Llvm) -> Llvm:
+            found = code.resize(build.lshr(whole, shift), kind)
+            typed = (build.bitcast(each, stored_type(dtype)) for each in (found, *operands))
+            left = build.bitcast(atomic_update(Emitter(build, code.dialect, dtype, dtype), op, *typed), kind)
+            return build.xor(whole, build.shl(code.resize(build.xor(found, left), word), shift))
+
+        return code.resize(build.lshr(update(code, pointer_to(code, word, address), change), shift), kind)
+
+    return _guarded(code, f"atomic_{op}_{dtype}", access, enabled, address, otherwise, value, expected)
+
+
+def update(code: Code, pointer: Llvm, change: Callable[[Llvm], Llvm]) -> Llvm:
+    """Atomically replaces a word by `change(word)`, and gives the word that was replaced."""
+    build, zero = code.ir, pointer.type.pointee(0)
+    guess = code.cell(code.dialect.compare_exchange(build, pointer, zero, zero))
+    again, done = build.append_basic_block(), build.append_basic_block()
+    build.branch(again)
+    build.position_at_end(again)
+    expected = build.load(guess)
+    found = code.dialect.compare_exchange(build, pointer, expected, change(expected))
+    build.store(found, guess)
+    build.cbranch(build.icmp_unsigned("==", found, expected), done, again)
+    build.position_at_end(done)
+    return found
+
+
+def _guarded(
+    code: Code, name: str, access: Callable[..., Llvm], enabled: Llvm, address: Llvm, value: Llvm, *rest: Llvm
+) -> Llvm:
+    """Gives `access(code, address, value, *rest)` in the enabled lanes, and `value` in the others."""
+
+    def write(code: Code, enabled: Llvm, address: Llvm, value: Llvm, *rest: Llvm) -> Llvm:
+        result = code.cell(value)
+        with code.ir.if_then(code.ir.icmp_unsigned("!=", enabled, I32(0))):
+            code.ir.store(access(code, address, value, *rest), result)
+        return code.ir.load(result)
+
+    name = f"{name}_{value.type}_space{address.type.addrspace}"
+    return code.call_shared(name, value.type, [enabled, address, value, *rest], write)

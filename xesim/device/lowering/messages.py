@@ -1,0 +1,174 @@
+"""Memory messages, in the portable form: each lane moves the units that it holds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from xesim.device.lowering import memory, moves
+from xesim.device.lowering.code import integer
+from xesim.device.lowering.dialect import LANES
+from xesim.device.lowering.frame import Frame
+from xesim.device.lowering.registers import Registers
+from xesim.hardware.block2d import SURFACE_LIMIT
+from xesim.hardware.choices import MemSpace
+from xesim.hardware.dtypes import Array
+from xesim.ir import operations as ops
+from xesim.ir.emitter import I32, I64, Llvm
+from xesim.ir.values import Buffer, Value
+
+Address = Callable[[Llvm], Llvm]
+"""From an i64 number of bytes past a message's pointer to the address."""
+
+
+class Messages:
+    def __init__(self, frame: Frame, addresses: dict[Buffer, Llvm]) -> None:
+        self._frame, self._code, self._addresses = frame, frame.code, addresses
+
+    def send(self, op: ops.Send, operands: Sequence[Value], result: Value | None) -> None:
+        if isinstance(op, ops.Transfer) and op.action == "prefetch":  # only a hint
+            return
+        address, operands = self._address(op, *operands[:2]), operands[2:]
+        # A thread's messages take effect in order, and one lane may touch what another did.
+        if op.writes:
+            self._code.dialect.order_lanes(self._code.ir)
+        if isinstance(op, ops.SendAtomic):
+            assert result is not None
+            self._atomic(op, address, result, *operands)
+        elif isinstance(op, ops.SendLanes):
+            self._lanes(op, address, result or operands[-1], *operands[:2])
+        elif isinstance(op, ops.SendBlock2d):
+            self._block_2d(op, address, result or operands[-1], *map(self._frame.scalar, operands[:5]))
+        else:
+            self._block_1d(op, address, result or operands[-1])
+        if op.writes:
+            self._code.dialect.order_lanes(self._code.ir)
+
+    def _address(self, op: ops.Send, index: Value, offset: Value) -> Address:
+        build, frame = self._code.ir, self._frame
+        first, *others = sorted(op.buffers, key=lambda buffer: buffer.index)
+        base, start = self._addresses[first], frame.scalar(offset)
+        for buffer in others:
+            is_chosen = build.icmp_signed("==", frame.scalar(index), I32(buffer.index))
+            base = build.select(is_chosen, self._addresses[buffer], base)
+        width = I32 if op.space is MemSpace.local else I64  # SLM's addresses wrap
+        return lambda nbytes: build.gep(base, [build.trunc(build.add(start, nbytes), width)])
+
+    def _block_1d(self, op: ops.Send, address: Address, data: Value) -> None:
+        def locate(element: Llvm, byte: Llvm) -> tuple[Llvm, Llvm]:
+            offset = self._code.linear((element, op.elem_bytes), (byte, 1))
+            return address(self._code.ir.zext(offset, I64)), I32(1)
+
+        self._block(op, data, [np.arange(data.nbytes // op.elem_bytes)], locate)
+
+    def _block_2d(
+        self,
+        op: ops.SendBlock2d,
+        address: Address,
+        data: Value,
+        width: Llvm,
+        height: Llvm,
+        pitch: Llvm,
+        x: Llvm,
+        y: Llvm,
+    ) -> None:
+        """Clips to the surface unit by unit. What is clipped loads as zero, and so does padding."""
+        build, block = self._code.ir, op.block
+        width, height, pitch = (
+            build.add(build.and_(build.sub(each, I32(1)), I32(SURFACE_LIMIT - 1)), I32(1))
+            for each in (width, height, pitch)
+        )
+        columns = build.udiv(width, I32(op.elem_bytes))
+
+        def locate(row: Llvm, column: Llvm, byte: Llvm) -> tuple[Llvm, Llvm]:
+            # A sum that wraps is negative or huge, and so is clipped as it should be.
+            row, column = build.add(y, row), build.add(x, column)
+            is_inside = build.and_(build.icmp_unsigned("<", row, height), build.icmp_unsigned("<", column, columns))
+            along = build.zext(self._code.linear((column, op.elem_bytes), (byte, 1)), I64)
+            offset = build.add(build.mul(build.zext(row, I64), build.zext(pitch, I64)), along)
+            return address(offset), build.zext(is_inside, I32)
+
+        which, row, column = np.indices(block.register_index.shape)
+        places = np.full((2, block.register_elems), -1)
+        places[:, block.register_index] = row, which * block.width + column
+        self._block(op, data, list(places[:, : data.nbytes // op.elem_bytes]), locate)
+
+    def _block(self, op: ops.Send, data: Value, places: list[Array], locate: Callable[..., tuple[Llvm, Llvm]]) -> None:
+        """`places` has coordinates for each element of the registers, negative for padding.
+
+        `locate(*coordinates, byte within the element)` gives the address, and whether it may be touched.
+        """
+        code, build, unit = self._code, self._code.ir, self._frame.home(data).unit
+        size = math.gcd(unit, op.elem_bytes)
+
+        def transfer(registers: Registers) -> None:
+            # Steps are (slot, piece of the unit), and columns lanes.
+            starts = np.arange(0, registers.slots * LANES * unit, size).reshape(-1, LANES, unit // size)
+            element, byte = np.divmod(starts.transpose(0, 2, 1).reshape(-1, LANES), op.elem_bytes)
+            coordinates = [each[np.minimum(element, len(each) - 1)] for each in places]
+            exists = (element < len(places[0])) & (coordinates[0] >= 0)
+            slots, pieces = np.divmod(np.arange(len(element)), unit // size)
+            for slot, shift, is_real, *where in code.each(slots, pieces * size * 8, exists, *coordinates, byte):
+                place, is_inside = locate(*where)
+                enabled = build.and_(is_real, is_inside)
+                if op.writes:
+                    piece = build.lshr(registers.load(slot), code.resize(shift, registers.kind))
+                    memory.store(code, place, enabled, code.resize(piece, integer(size)))
+                else:
+                    piece = memory.load(code, place, enabled, integer(size)(0))
+                    whole = piece if size == unit else moves.with_piece(registers, registers.load(slot), piece, shift)
+                    registers.store(slot, whole)
+
+        if op.writes:
+            transfer(self._frame.read(data, unit))
+        else:
+            with self._frame.write(data, unit) as registers:
+                transfer(registers)
+
+    def _lane_source(self, lanes: int, offsets: Value, predicates: Value) -> Callable[[Llvm], tuple[Llvm, Llvm]]:
+        """For a slot of a message's lanes: the byte offsets, and whether each lane is enabled."""
+        code, build = self._code, self._code.ir
+        starts, enabled = self._frame.read(offsets, offsets.dtype.itemsize), self._frame.read(predicates, 1)
+
+        def at(slot: Llvm) -> tuple[Llvm, Llvm]:
+            is_enabled = build.zext(enabled.load(slot), I32)
+            if lanes % LANES:
+                exists = build.icmp_signed("<", code.linear((slot, LANES), (code.lane, 1)), I32(lanes))
+                is_enabled = build.select(exists, is_enabled, I32(0))
+            return starts.load(slot), is_enabled
+
+        return at
+
+    def _lanes(self, op: ops.SendLanes, address: Address, data: Value, offsets: Value, predicates: Value) -> None:
+        code, build, unit, slots = self._code, self._code.ir, op.elem_bytes, -(-op.lanes // LANES)
+        lanes_at = self._lane_source(op.lanes, offsets, predicates)
+
+        def transfer(rows: Registers) -> None:
+            for slot in code.repeat(slots):
+                start, enabled = lanes_at(slot)
+                for item in code.repeat(op.vector):
+                    place = address(build.add(start, build.zext(build.mul(item, I32(unit)), I64)))
+                    index = code.linear((item, slots), (slot, 1))
+                    if op.writes:
+                        memory.store(code, place, enabled, rows.load(index))
+                    else:
+                        rows.store(index, memory.load(code, place, enabled, rows.poison))
+
+        if op.writes:
+            transfer(self._frame.read_rows(data, op.lanes, unit))
+        else:
+            with self._frame.write_rows(data, op.lanes, unit) as rows:
+                transfer(rows)
+
+    def _atomic(
+        self, op: ops.SendAtomic, address: Address, result: Value, offsets: Value, predicates: Value, *data: Value
+    ) -> None:
+        code, lanes_at = self._code, self._lane_source(op.lanes, offsets, predicates)
+        given = [self._frame.read(each, op.elem_bytes) for each in data]
+        with self._frame.write(result, op.elem_bytes) as found:
+            for slot in code.repeat(found.slots):
+                (start, enabled), values = lanes_at(slot), [each.load(slot) for each in given]
+                old = memory.atomic(code, op.op, data[0].dtype, address(start), enabled, found.poison, *values)
+                found.store(slot, old)

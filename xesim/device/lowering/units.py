@@ -1,0 +1,53 @@
+"""Chooses each vector's lane unit from its producer and its users, so that few moves cross lanes."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+
+from xesim.ir import operations as ops
+from xesim.ir.program import Instruction, Program, instructions
+from xesim.ir.values import Value
+
+DWORD = 4
+
+
+def choose_units(program: Program) -> dict[Value, int]:
+    """The units that instructions ask for, spread along copies. A vector that is left out uses its element's size."""
+    needs: dict[Value, Counter[int]] = defaultdict(Counter)
+    copies: dict[Value, list[Value]] = defaultdict(list)
+    blocks: dict[Value, int] = {}
+    for each in instructions(program.body):
+        for value, unit in _needs(each):
+            needs[value][unit] += 1
+        if isinstance(each.op, ops.Extract | ops.Insert):
+            one, other = each.operands[0], each.result or each.operands[1]
+            if one.size > 1 and other.size > 1 and not (one.is_constant or other.is_constant):
+                copies[one].append(other)
+                copies[other].append(one)
+        elif isinstance(each.op, ops.SendBlock1d | ops.SendBlock2d) and each.result is not None:
+            is_packed = isinstance(each.op, ops.SendBlock2d) and each.op.block.vnni
+            blocks[each.result] = DWORD if is_packed else min(each.op.elem_bytes, DWORD)
+
+    units: dict[Value, int] = {}
+    # A block message serves any unit, so its own counts only where nothing else has a say.
+    for wishes in ({value: votes.most_common(1)[0][0] for value, votes in needs.items()}, blocks):
+        pending = deque(value for value in wishes if value not in units)
+        units |= {value: wishes[value] for value in pending}
+        while pending:
+            value = pending.popleft()
+            for other in copies[value]:
+                if other not in units:
+                    units[other] = units[value]
+                    pending.append(other)
+    return units
+
+
+def _needs(instruction: Instruction) -> Iterator[tuple[Value, int]]:
+    op, values = instruction.op, [*instruction.operands, *filter(None, [instruction.result])]
+    if isinstance(op, ops.Mma):
+        yield from (
+            (value, max(value.dtype.itemsize, least)) for value, least in zip(values, (4, 2, 4, 4), strict=True)
+        )
+    elif isinstance(op, ops.Arithmetic | ops.Reduce | ops.SendLanes | ops.SendAtomic):
+        yield from ((value, value.dtype.itemsize) for value in values)

@@ -1,0 +1,136 @@
+"""A SYCL device: its memory, and building and running programs on it."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import weakref
+from typing import Any
+
+import attrs
+import numpy as np
+
+from xesim.device.errors import DeviceError
+from xesim.device.lowering.dialect import LANES
+from xesim.device.lowering.inputs import Status
+from xesim.device.lowering.lower import lower
+from xesim.device.sycl import spirv
+from xesim.device.sycl.dialect import SpirvDialect
+from xesim.device.sycl.discovery import describe, import_dpctl
+from xesim.hardware.arch import CACHE_LINE_BYTES
+from xesim.hardware.dtypes import Array
+from xesim.ir.program import Program
+
+_BUILD_OPTIONS = "-cl-fp32-correctly-rounded-divide-sqrt"
+_KEPT_BUILDS = 256
+_FAILURES = {
+    Status.WRONG_LANE_COUNT: f"its compiler did not give each thread {LANES} lanes, so the results are wrong",
+    Status.DEADLOCK: "some threads waited at a barrier for ever; run it with checks on to see why",
+}
+
+
+@attrs.frozen
+class Built:
+    """A program as a device's kernel."""
+
+    kernel: Any
+    spirv: bytes
+
+
+_built: weakref.WeakKeyDictionary[Program, dict[Any, Built]] = weakref.WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+class Allocation:
+    """Bytes on a device, starting on a cache line."""
+
+    def __init__(self, queue: Any, nbytes: int) -> None:
+        dpctl = import_dpctl()
+        try:
+            # Whole lines, since a 16-bit atomic exchanges the dword around it.
+            self.memory = dpctl.memory.MemoryUSMDevice(
+                nbytes + CACHE_LINE_BYTES, alignment=CACHE_LINE_BYTES, queue=queue
+            )
+        except dpctl.memory.USMAllocationError:
+            raise DeviceError(f"{describe(queue.sycl_device)} has no room for {nbytes:,} bytes") from None
+        self.address: int = self.memory.__sycl_usm_array_interface__["data"][0]
+        self._queue, self._nbytes = queue, nbytes
+
+    def write(self, data: Array) -> None:
+        self._queue.memcpy(self.memory, data, data.nbytes)
+
+    def read(self) -> Array:
+        data = np.empty(self._nbytes, np.uint8)
+        self._queue.memcpy(data, self.memory, data.nbytes)
+        return data
+
+
+class SyclDevice:
+    lowering = "portable"
+
+    def __init__(self, queue: Any) -> None:
+        self._queue = queue
+        self.info = describe(queue.sycl_device)
+
+    def allocate(self, nbytes: int) -> Allocation:
+        return Allocation(self._queue, nbytes)
+
+    def build(self, program: Program, threads: int) -> Built:
+        """Refuses what the device cannot run. A program is built once."""
+        self._check_threads(program, threads, self.info.max_threads)
+        place = self._queue.sycl_context, self._queue.sycl_device
+        with _lock:
+            builds = _built.setdefault(program, {})
+            if place not in builds:
+                lowered = lower(program, SpirvDialect(is_cpu=self.info.kind == "cpu"))
+                if lowered.slm_bytes > self.info.slm_bytes:
+                    extra = lowered.slm_bytes - program.slm_bytes
+                    note = f", of which its barriers take {extra}" if extra else ""
+                    raise DeviceError(
+                        f"{program.name} needs {lowered.slm_bytes:,} bytes of SLM{note}, "
+                        f"and {self.info} has {self.info.slm_bytes:,}"
+                    )
+                builds[place] = _build(lowered.source, *place)
+        self._check_threads(program, threads, builds[place].kernel.work_group_size // LANES)
+        return builds[place]
+
+    def _check_threads(self, program: Program, threads: int, most: int) -> None:
+        if threads > most:
+            raise DeviceError(f"{program.name} has {threads} threads in a work-group, and {self.info} takes {most}")
+
+    def run(self, built: Built, table: Array, groups: int, threads: int) -> float | None:
+        """Runs to the end. Gives the seconds that the kernel took by the device's clock, if the queue keeps time."""
+        from xesim.device.sycl import dpex
+
+        inputs = self.allocate(table.nbytes)
+        inputs.write(table.view(np.uint8))
+        lanes = threads * LANES
+        try:
+            event = self._queue.submit(built.kernel, dpex.kernel_arguments(inputs.memory), [groups * lanes], [lanes])
+        except import_dpctl().SyclKernelSubmitError as error:
+            raise DeviceError(f"{self.info} refused {groups:,} work-groups of {threads} threads") from error
+        event.wait()
+        status = Status(int(inputs.read().view(table.dtype)[0]))
+        if status is not Status.DONE:
+            raise DeviceError(f"the launch on {self.info} failed: {_FAILURES[status]}")
+        if not self._queue.has_enable_profiling:
+            return None
+        return int(event.profiling_info_end - event.profiling_info_start) * 1e-9
+
+
+@functools.lru_cache(maxsize=_KEPT_BUILDS)
+def _build(source: str, context: Any, device: Any) -> Built:
+    """By the text, since running a notebook's cell again makes a new program that is just the same."""
+    from xesim.device.sycl import dpex  # it takes seconds to import, and needs Intel's runtime loaded
+
+    dpctl, info = import_dpctl(), describe(device)
+    queue = dpctl.SyclQueue(context, device)
+    name, binary = dpex.compile_to_spirv(source, queue)
+    binary = spirv.finish(binary)
+    if spirv.uses_fp64(binary) and not info.has_fp64:
+        raise DeviceError(f"the kernel computes in fp64, which {info} lacks; use fp32")
+    try:
+        program = dpctl.program.create_program_from_spirv(queue, binary, _BUILD_OPTIONS)
+    except dpctl.program.SyclProgramCompilationError as error:
+        raise DeviceError(f"the compiler of {info} refused the kernel") from error
+    return Built(program.get_sycl_kernel(name), binary)

@@ -1,0 +1,95 @@
+"""The dialect of SPIR-V: a thread is a sub-group, and builtins are called by the names that the translator knows."""
+
+from __future__ import annotations
+
+import attrs
+from llvmlite import ir
+
+from xesim.hardware.choices import MemSpace
+from xesim.ir.emitter import F32, I16, I32, I64, Llvm
+
+_DEVICE, _WORK_GROUP, _SUB_GROUP = map(I32, (1, 2, 3))  # scopes
+_RELAXED, _ACQUIRE_RELEASE, _IN_SLM, _IN_GLOBAL_MEMORY = 0, 0x8, 0x100, 0x200  # memory semantics
+_FENCE_ALL = I32(_ACQUIRE_RELEASE | _IN_SLM | _IN_GLOBAL_MEMORY)
+_SPACES = {MemSpace.global_: 1, MemSpace.local: 3}
+_TYPE_CODES = {"i32": "i", "i64": "l", "float": "f", "double": "d"}
+
+
+def _call(builder: Llvm, name: str, result: Llvm, *operands: Llvm, codes: str = "", pure: bool = False) -> Llvm:
+    """Calls a builtin by its mangled name, in which `codes` stands for the types of the operands."""
+    name = f"__spirv_{name}"
+    symbol = f"_Z{len(name)}{name}{codes or ''.join(_TYPE_CODES[str(each.type)] for each in operands) or 'v'}"
+    if symbol not in builder.module.globals:
+        function = ir.Function(builder.module, ir.FunctionType(result, [each.type for each in operands]), symbol)
+        function.calling_convention = "spir_func"
+        function.attributes.add("nounwind")
+        function.attributes.add("readnone" if pure else "convergent")
+    return builder.call(builder.module.globals[symbol], operands)
+
+
+@attrs.frozen
+class SpirvDialect:
+    is_cpu: bool
+    """A CPU's compiler is slow on long code, and a GPU's keeps in registers only what is unrolled and inlined."""
+    constant_space = 2
+
+    @property
+    def unroll_limit(self) -> int:
+        return 2 if self.is_cpu else 16
+
+    def address_space(self, space: MemSpace) -> int:
+        return _SPACES[space]
+
+    def make_module(self) -> Llvm:
+        module = ir.Module("xesim")
+        module.triple = "spir64-unknown-unknown"
+        return module
+
+    def prepare(self, function: Llvm, *, shared: bool) -> None:
+        function.calling_convention = "spir_func"
+        function.attributes.add("nounwind")
+        function.attributes.add("noinline" if shared and self.is_cpu else "alwaysinline")
+
+    def math(self, builder: Llvm, name: str, *operands: Llvm) -> Llvm:
+        return _call(builder, f"ocl_{name}", operands[0].type, *operands, pure=True)
+
+    def from_half(self, builder: Llvm, bits: Llvm) -> Llvm:
+        return builder.fpext(builder.bitcast(bits, ir.HalfType()), F32)
+
+    def to_half(self, builder: Llvm, value: Llvm) -> Llvm:
+        # A plain fptrunc would let LLVM do the arithmetic before it in fp16, where division rounds less well.
+        return builder.bitcast(_call(builder, "FConvert_Rhalf_rte", ir.HalfType(), value, pure=True), I16)
+
+    def group(self, builder: Llvm) -> Llvm:
+        return builder.trunc(_call(builder, "BuiltInWorkgroupId", I64, I32(0), pure=True), I32)
+
+    def thread(self, builder: Llvm) -> Llvm:
+        return _call(builder, "BuiltInSubgroupId", I32, pure=True)
+
+    def lane(self, builder: Llvm) -> Llvm:
+        return _call(builder, "BuiltInSubgroupLocalInvocationId", I32, pure=True)
+
+    def lane_count(self, builder: Llvm) -> Llvm:
+        return _call(builder, "BuiltInSubgroupSize", I32, pure=True)
+
+    def shuffle(self, builder: Llvm, value: Llvm, lane: Llvm) -> Llvm:
+        return _call(builder, "SubgroupShuffleINTEL", I32, value, lane, codes="ij")
+
+    def broadcast(self, builder: Llvm, value: Llvm, lane: Llvm) -> Llvm:
+        return _call(builder, "GroupBroadcast", I32, _SUB_GROUP, value, lane, codes="iij")
+
+    def order_lanes(self, builder: Llvm) -> None:
+        # Intel's lanes are those of one instruction, so it is enough that the compiler keeps the order.
+        _call(builder, "MemoryBarrier", ir.VoidType(), _SUB_GROUP, _FENCE_ALL)
+
+    def fence(self, builder: Llvm, space: MemSpace) -> None:
+        _call(builder, "MemoryBarrier", ir.VoidType(), _WORK_GROUP if space is MemSpace.local else _DEVICE, _FENCE_ALL)
+
+    def barrier(self, builder: Llvm) -> None:
+        _call(builder, "ControlBarrier", ir.VoidType(), _WORK_GROUP, _WORK_GROUP, _FENCE_ALL)
+
+    def compare_exchange(self, builder: Llvm, pointer: Llvm, expected: Llvm, value: Llvm) -> Llvm:
+        space, code = pointer.type.addrspace, _TYPE_CODES[str(value.type)]
+        scope = _WORK_GROUP if space == _SPACES[MemSpace.local] else _DEVICE
+        operands = pointer, scope, I32(_RELAXED), I32(_RELAXED), value, expected
+        return _call(builder, "AtomicCompareExchange", value.type, *operands, codes=f"PU3AS{space}{code}iii{code * 2}")

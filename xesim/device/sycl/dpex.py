@@ -1,0 +1,58 @@
+"""Compiles a lowered program to SPIR-V as a numba-dpex kernel. Nothing else reaches into numba-dpex's internals.
+
+Import it only after `libraries.load`.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numba_dpex
+from llvmlite import binding, ir
+from numba.core import types
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+from numba_dpex.core.types import USMNdArray
+from numba_dpex.core.types.dpctl_types import DpctlSyclQueue
+from numba_dpex.core.types.kernel_api.index_space_ids import NdItemType
+from numba_dpex.kernel_api_impl.spirv.target import LLVM_SPIRV_ARGS, SPIRV_TARGET_NAME
+
+from xesim.device.lowering.lower import ENTRY
+from xesim.ir.emitter import Llvm
+
+_EXTENSIONS = ("SPV_INTEL_subgroups",)
+
+# numba-dpex's own launcher would have done this, and nothing compiles without it.
+cpu_target.target_context.refresh()
+
+
+def compile_to_spirv(source: str, queue: Any) -> tuple[str, bytes]:
+    """The name and the binary of a kernel that calls the entry of a module of LLVM IR."""
+
+    def emit(context: Any, builder: Llvm, signature: Any, operands: Any) -> None:
+        context.extra_compile_options[LLVM_SPIRV_ARGS] = [f"--spirv-ext=+{each}" for each in _EXTENSIONS]
+        module = binding.parse_assembly(source)
+        module.data_layout = builder.module.data_layout
+        context.active_code_library.add_llvm_module(module)
+        context.active_code_library.get_function(ENTRY).linkage = "linkonce_odr"  # so that it goes once it is inlined
+        words = context.make_array(signature.args[0])(context, builder, operands[0]).data
+        entry = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [words.type]), ENTRY)
+        entry.calling_convention = "spir_func"
+        builder.call(entry, [words])
+
+    run_thread = intrinsic(target=SPIRV_TARGET_NAME)(lambda _, table: (types.void(table), emit))
+
+    def kernel(item: Any, table: Any) -> None:
+        run_thread(table)
+
+    table = USMNdArray(ndim=1, layout="C", dtype=types.uint64, queue=DpctlSyclQueue(queue))
+    compiled = numba_dpex.kernel(kernel).get_compile_result(types.void(NdItemType(1), table)).kernel_device_ir_module
+    return compiled.kernel_name, compiled.kernel_bitcode
+
+
+def kernel_arguments(table: Any) -> list[Any]:
+    """The table's memory as numba-dpex passes an array: its size, its item's size, its data, shape and stride."""
+    item_bytes = ctypes.sizeof(ctypes.c_uint64)
+    count, item = ctypes.c_int64(table.nbytes // item_bytes), ctypes.c_int64(item_bytes)
+    return [count, item, table, count, item]

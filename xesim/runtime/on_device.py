@@ -1,0 +1,136 @@
+"""Runs a launch on a device, after the simulator has found it safe."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from xesim.device.lowering.inputs import make_table
+from xesim.device.sycl.device import SyclDevice
+from xesim.device.sycl.discovery import find_queue, with_profiling
+from xesim.engine.log import Log
+from xesim.hardware.dtypes import Array
+from xesim.ir import operations as ops
+from xesim.ir.program import instructions
+from xesim.lang.kernel import Kernel
+from xesim.lang.usm import mirror_of
+from xesim.runtime.job import Job, restoring
+from xesim.runtime.placement import Placement
+from xesim.runtime.run import KernelError, Run
+
+_UNSAFE = frozenset({"global-out-of-bounds", "slm-out-of-range", "slm-size", "barrier-divergence", "nbarrier-deadlock"})
+"""After these a device would touch memory that is not the launch's, or hang. Only `allow` lets them by."""
+
+
+class DeviceLaunch:
+    """A job, built for a device."""
+
+    def __init__(self, job: Job, wanted: Any, *, timed: bool = False) -> None:
+        assert job.program is not None
+        mirrors = {each.name: mirror_of(each.memory.array) for each in job.arguments.arrays}
+        queue = find_queue(wanted, {name: mirror.queue for name, mirror in mirrors.items() if mirror})
+        self.job, self.program = job, job.program
+        self.device = SyclDevice(with_profiling(queue) if timed else queue)
+        if refusals := job.find_refusals():
+            raise KernelError(refusals, job.conclude(Log(), refusals))
+        started = time.perf_counter()
+        self._built = self.device.build(self.program, job.grid.thread_count)
+        self.build_seconds = time.perf_counter() - started
+
+    def simulate(self) -> Run:
+        """Runs on the simulator, in the host's memory, and raises unless the device may follow."""
+        run = self.job.simulate()
+        if any(each.severity == "error" and each.rule in _UNSAFE for each in run.findings):
+            raise KernelError(run.findings, run)
+        return run
+
+    def execute(self, placement: Placement) -> float | None:
+        """Gives the kernel's time by the device's clock, if its queue keeps time."""
+        grid, scalars = self.job.grid, {name: data for name, (_, data) in self.job.arguments.scalars.items()}
+        table = make_table(self.program, placement.addresses, scalars, grid.groups, grid.threads, grid.only_groups)
+        return self.device.run(self._built, table, grid.group_count, grid.thread_count)
+
+
+class DeviceRun(Run):
+    """A launch on a device. Its findings, messages, probes and cost are those of the simulator's run before it."""
+
+    def __init__(self, checked: Run, launch: DeviceLaunch, device_seconds: float | None) -> None:
+        vars(self).update(vars(checked))
+        self.device = launch.device.info
+        self.lowering = launch.device.lowering
+        """How its instructions became the device's."""
+        self.device_seconds = device_seconds
+        """The kernel's one run, by the device's clock. It is None on a queue without profiling."""
+
+    def __repr__(self) -> str:
+        took = "" if self.device_seconds is None else f" in {self.device_seconds * 1e3:.3g} ms"
+        return f"{super().__repr__()}\nThen ran{took} on {self.device}, {self.lowering} lowering."
+
+
+def run_on_device(job: Job, wanted: Any) -> DeviceRun:
+    launch = DeviceLaunch(job, wanted)
+    if job.checks.are_on:
+        job.fetch_mirrors()
+        with restoring(job.outputs):
+            checked = launch.simulate()
+    else:
+        checked = job.conclude(Log())
+        if any(isinstance(each.op, ops.Probe | ops.Print) for each in instructions(launch.program.body)):
+            message = 'print and probe work only on the simulator, which check="off" skips'
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+    placement = Placement(launch.device, job.memories, in_place=True)
+    seconds = launch.execute(placement)
+    for index, result in placement.results(job.written).items():
+        job.memories[index].array[...] = result
+    return DeviceRun(checked, launch, seconds)
+
+
+class Session(abc.ABC):
+    """Stands as the `device` of every launch that a call makes, to study each on copies of its inputs.
+
+    Each launch leaves the simulator's results for the next to read. At the end, all arrays are as they were.
+    """
+
+    def __init__(self, device: Any) -> None:
+        if isinstance(device, str) and device == "sim":
+            raise ValueError('this needs a device beside the simulator, such as "gpu" or "opencl:cpu"')
+        self._device = device
+        self._undo = contextlib.ExitStack()
+        self._fetched: set[object] = set()
+
+    def call(self, launch: Callable[..., Any], function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"this takes a kernel, or a function that launches one, not {function!r}")
+        with self._undo:
+            self._undo.enter_context(restoring(_writable_arrays((*args, *options.values()))))
+            if isinstance(function, Kernel):
+                launch(function, *args, device=self, **options)
+            else:
+                function(*args, device=self, **options)
+        if not hasattr(self, "info"):
+            raise ValueError(f"{function!r} launched nothing with its device= option; it must pass that to launch")
+
+    def run(self, job: Job) -> Run:
+        launch = DeviceLaunch(job, self._device, timed=True)
+        self.info, self.lowering = launch.device.info, launch.device.lowering
+        for mirror in {mirror_of(each.array) for each in job.memories} - self._fetched:
+            if mirror:
+                mirror.fetch()
+                self._fetched.add(mirror)
+        self._undo.enter_context(restoring(job.outputs))
+        return self.study(launch)
+
+    @abc.abstractmethod
+    def study(self, launch: DeviceLaunch) -> Run:
+        """Does its work, and leaves the simulator's results in the job's arrays."""
+
+
+def _writable_arrays(given: tuple[Any, ...]) -> Iterator[Array]:
+    """A host function may itself write to these."""
+    return (each for each in given if isinstance(each, np.ndarray) and each.flags.writeable)
