@@ -12,7 +12,7 @@ import xesim as xe
 from .host import Array, fits_block_2d, has_dense_rows, power_of_two_for
 
 _LINE_BYTES = 64
-_LANES = 32
+_FEWEST_LANES, _MOST_LANES = 16, 32
 _TALLEST_BLOCK = 32
 _LANE_REACH_BYTES = 1 << 32
 
@@ -116,8 +116,12 @@ class Matrix:
 
     def _plain_desc(self, rows: int, columns: int) -> xe.TileDesc:
         """The largest blocks that one message can carry."""
-        widest = min(_LINE_BYTES // self.dtype.itemsize, _LANES)
-        return xe.TileDesc(columns, rows, math.gcd(columns, widest), math.gcd(rows, _TALLEST_BLOCK))
+        width = math.gcd(columns, _LINE_BYTES // self.dtype.itemsize, _MOST_LANES)
+        is_thin = self.msg_type == "scatter" and width * self.dtype.itemsize < 8  # a larger block gets 8-byte lanes
+        height = math.gcd(rows, _FEWEST_LANES if is_thin else _TALLEST_BLOCK)
+        if rows * columns % _FEWEST_LANES:
+            raise xe.ConfigError(f"{rows} x {columns} elements are not whole messages; make it a multiple of 16")
+        return xe.TileDesc(columns, rows, width, height)
 
     def _step(self, desc: xe.TileDesc, along: str) -> tuple[int, str]:
         """What `update_tdesc`, which speaks in memory's terms, takes to reach the next tile."""

@@ -35,6 +35,8 @@ class GroupGemm:
         syncs = self.tiling.sync_period and not self.through_slm
         if self.tf32 and self.arch.dpas_n != 16:
             raise xe.ConfigError(f"DPAS has no tf32 on {self.arch}; leave tf32 off, to multiply on the FPU")
+        if self.through_slm and any(count & (count - 1) for count in self.tiling.threads):
+            raise xe.ConfigError(f"to share loads, make both counts of threads powers of two, not {self.tiling.threads}")
         if syncs and not self.arch.has_named_barriers:
             raise xe.ConfigError(f"{self.arch} has no named barriers; make sync_period 0")
         if syncs and sum(self.tiling.threads) >= _NAMED_BARRIERS:
@@ -46,11 +48,11 @@ class GroupGemm:
         return x + column * self.tiling.sg_tile_n, y + row * self.tiling.sg_tile_m
 
     def __call__(
-        self, item: xe.NdItem, a: Matrix, b: Any, x: xe.Int, y: xe.Int, k_start: xe.Int = 0, k_end: xe.Int | None = None
+        self, item: xe.NdItem, a: Matrix, b: Matrix, x: xe.Int, y: xe.Int, k_start: xe.Int = 0, k_end: xe.Int | None = None
     ) -> xe.Tile:
         """This thread's tile of `a @ b`, in fp32 or int32, for a work-group whose tile is at (`x`, `y`).
 
-        `k_start` and `k_end` pick a part of K, in whole steps. `b` is a `Matrix`, or anything with its readers.
+        `k_start` and `k_end` pick a part of K, in whole steps.
         """
         tiling, dtype = self.tiling, xe.tf32 if self.tf32 and a.dtype is xe.fp32 else a.dtype
         descs = Operands.of(tiling.sg_tile_m, tiling.sg_tile_n, tiling.k_stride, dtype, self.arch)

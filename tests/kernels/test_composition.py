@@ -67,6 +67,11 @@ def test_group_reduce_in_a_loop():
     assert (out.T == [0, 10, 20, 30]).all()
 
 
+def test_a_load_that_would_overrun_its_tile_is_refused():
+    with pytest.raises(xe.ConfigError, match="not whole messages"):
+        Matrix.of(np.ones((9, 9), np.float16)).load(3, 8, 0, 0)
+
+
 def test_an_epilogue_of_ones_own():
     @attrs.frozen
     class LowerTriangle(kernels.EpilogueOp):

@@ -90,6 +90,7 @@ def test_given_tilings_and_periodic_sync(tiling, orders):
         ("bmg", xe.fp32, "CFC", TAILS),
         ("pvc", xe.fp16, "FFC", (3, 70, 50)),
         ("dg2", xe.fp16, "CFC", PRIMES),
+        ("bmg", xe.int8, "CFC", (68, 3, 36)),
         ("dg2", xe.int8, "CCC", PRIMES),
     ],
     ids=str,
