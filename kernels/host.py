@@ -40,8 +40,8 @@ def arch_of(options: Mapping[str, Any]) -> xe.Arch:
 
 
 def checked(given: Any, name: str, shape: Sequence[int] | None = None, dtypes: Sequence[xe.DType] = ()) -> Array:
-    """An argument as a numpy view, which must have this shape and one of these types."""
-    array = xe.asarray(given, name)
+    """An argument as a numpy view, for its layout. It must have this shape and one of these types."""
+    array = xe.asarray(given, name, fetch=False)
     if shape is not None and array.shape != tuple(shape):
         raise ValueError(f"{name} must have shape {tuple(shape)}, not {array.shape}")
     if dtypes and xe.as_dtype(array.dtype) not in dtypes:
@@ -81,9 +81,15 @@ def check_apart(name: str, output: Array, others: Mapping[str, Array | None], *,
                 raise ValueError(f"{name} overlaps {other_name}; {advice}")
 
 
+def elements(given: Any) -> Array:
+    """What the host is to read: a list, a numpy array, or another library's tensor."""
+    is_tensor = hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray)
+    return xe.asarray(given) if is_tensor else np.asarray(given)
+
+
 def widened(given: Any) -> Array:
     """For the references, which work in fp64."""
-    return np.asarray(given).astype(np.float64)
+    return elements(given).astype(np.float64)
 
 
 def has_dense_rows(matrix: Array) -> bool:

@@ -36,7 +36,7 @@ class Matrix:
     @classmethod
     def of(cls, array: Any, arch: xe.Arch | str = "pvc", name: str = "the matrix") -> Matrix:
         """For the host. The last two axes are the matrix, and `at` indexes any others."""
-        whole: Array = xe.asarray(array, name)
+        whole: Array = xe.asarray(array, name, fetch=False)
         if whole.ndim < 2:
             raise ValueError(f"{name} must have at least two axes, and its shape is {whole.shape}")
         is_row_major = has_dense_rows(whole) or not whole.size

@@ -11,7 +11,7 @@ import numpy as np
 
 import xesim as xe
 
-from .host import FLOATS, Array, arch_of, ceil_div, check_apart, checked, groups_for, power_of_two_for
+from .host import FLOATS, Array, arch_of, ceil_div, check_apart, checked, elements, groups_for, power_of_two_for
 from .rows import Rows, choose_chunk
 
 _MAX_THREADS = 8
@@ -137,7 +137,7 @@ def row_reduce(
 def row_reduce_reference(x: Any, op: str = "sum", *, axis: int = -1) -> Array:
     """What `row_reduce` should give, in fp64 or int32."""
     _check_op(op)
-    array = np.asarray(x)
+    array = elements(x)
     wide = array.astype(np.float64 if xe.as_dtype(array.dtype).is_float else np.int32)
     ufuncs: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "min": np.fmin, "max": np.fmax}
     return np.asarray(ufuncs[op].reduce(wide, axis, wide.dtype))

@@ -43,7 +43,7 @@ class Rows:
     @classmethod
     def of(cls, array: Any, chunk_size: int, arch: xe.Arch | str = "pvc") -> Rows:
         """For the host. `block_1d` has no bounds check, so it is used if chunks are whole and are aligned dwords."""
-        whole: Array = xe.asarray(array)
+        whole: Array = xe.asarray(array, fetch=False)
         matrix = as_matrix(whole)
         data = whole if matrix is None else matrix
         alignment = min(row_alignment(data), xe.get_arch(arch).max_block_1d_bytes // _BLOCK_UNITS)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import attrs
-import numpy as np
 
 import xesim as xe
 
-from .host import Array, arch_of, check_apart, checked_2d, groups_for
+from .host import Array, arch_of, check_apart, checked_2d, elements, groups_for
 from .matrices import Matrix
 
 _THREADS = 2
@@ -67,4 +66,4 @@ def transpose(src: Any, dst: Any, *, through_slm: bool = False, tile_size: int |
 
 def transpose_reference(src: Any) -> Array:
     """What `transpose` should give."""
-    return np.asarray(src).T.copy()
+    return elements(src).T.copy()

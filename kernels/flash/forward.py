@@ -8,7 +8,7 @@ import numpy as np
 
 import xesim as xe
 
-from ..host import FLOATS, Array, arch_of, ceil_div, check_apart, checked, groups_for, widened
+from ..host import FLOATS, Array, arch_of, ceil_div, check_apart, checked, elements, groups_for, widened
 from ..matrices import Matrix
 from ..rows import Rows
 from .kernel import MAX_HEAD_SIZE, AttentionTiling, Dropout, attention_kernel
@@ -99,7 +99,7 @@ def _check_shapes(q: tuple[int, ...], k: tuple[int, ...]) -> None:
 
 
 def _lengths(given: Any, name: str, batches: int, most: int) -> Array:
-    lengths = np.atleast_1d(given)
+    lengths = np.atleast_1d(elements(given))
     if lengths.shape != (batches,) or (lengths.size and lengths.dtype.kind not in "iu"):
         raise ValueError(f"{name} must be {batches} integers, one for each batch, not {given!r}")
     if ((lengths < 0) | (lengths > most)).any():
@@ -124,8 +124,8 @@ def attention_reference(
     query, key, value = (_in_4d(widened(each)) for each in (q, k, v))
     result, heads, alignment = np.zeros_like(query), query.shape[1], _alignment(causal)
     for batch in range(len(query) if query.size else 0):
-        m = query.shape[2] if q_lengths is None else int(np.atleast_1d(q_lengths)[batch])
-        n = key.shape[2] if kv_lengths is None else int(np.atleast_1d(kv_lengths)[batch])
+        m = query.shape[2] if q_lengths is None else int(np.atleast_1d(elements(q_lengths))[batch])
+        n = key.shape[2] if kv_lengths is None else int(np.atleast_1d(elements(kv_lengths))[batch])
         keys, values = (np.repeat(each[batch, :, :n], heads // key.shape[1], 0) for each in (key, value))
         scores = query[batch, :, :m] @ keys.swapaxes(1, 2) * (query.shape[3] ** -0.5 if scale is None else scale)
         is_seen = np.tri(m, n, {None: n, "top_left": 0, "bottom_right": n - m}[alignment], dtype=bool)

@@ -10,7 +10,8 @@ import numpy as np
 
 import xesim as xe
 
-from ..host import FLOATS, Array, arch_of, ceil_div, check_apart, checked_2d, groups_for
+from ..copying import copy
+from ..host import FLOATS, Array, arch_of, ceil_div, check_apart, checked_2d, elements, groups_for
 from ..matrices import Matrix
 from .epilogues import EpilogueOp, store_product
 from .group import GroupGemm
@@ -61,7 +62,7 @@ def gemm(
         out: fp16, bf16, fp32, int32, int8 or uint8. Results round to nearest, and saturate in an integer type.
         epilogue: Ops to apply in turn before the store, such as `[BiasAdd(bias), Gelu()]`.
         tf32, through_slm: See `GroupGemm`.
-        split_k: So many work-groups share each tile's K, and add to `out` atomically. The host zeroes `out` first.
+        split_k: So many work-groups share each tile's K, and add to `out` atomically. An earlier launch zeroes it.
     """
     left = checked_2d(a, "a", None, (*FLOATS, *_BYTES))
     dtype = xe.as_dtype(left.dtype)
@@ -101,21 +102,16 @@ def launch_gemm(
     ops = tuple(op.bound(out, multiply.arch) for op in epilogue)
     target = Matrix.of(out, multiply.arch, "out")
     tiles = groups_for(len(out), tiling.wg_tile_m), groups_for(out.shape[1], tiling.wg_tile_n)
-
-    def launch(parts: int, k_share: int | None) -> xe.Run:
-        arguments = a, b, target, multiply, ops, k_share
-        return xe.launch(gemm_kernel, *arguments, groups=(parts, *tiles), threads=tiling.threads, **options)
-
-    if operator.index(split_k) == 1:
-        return launch(1, None)
-    _check_split(split_k, a.dtype, out, ops)
-    share, before = ceil_div(steps, split_k), out.copy()
-    out[...] = 0
-    try:
-        return launch(ceil_div(steps, share), share * tiling.k_stride)
-    except (TypeError, ValueError):  # a launch that is refused leaves its arrays as they were
-        out[...] = before
-        raise
+    multiply.operands(a.dtype)  # refuses a k_stride that does not suit, before anything is written
+    parts, k_share = 1, None
+    if operator.index(split_k) != 1:
+        _check_split(split_k, a.dtype, out, ops)
+        share = ceil_div(steps, split_k)
+        parts, k_share = ceil_div(steps, share), share * tiling.k_stride
+        shared = {name: value for name, value in options.items() if name not in ("only_groups", "debug", "trace")}
+        copy(np.broadcast_to(out.dtype.type(0), out.shape), out, **shared)
+    arguments = a, b, target, multiply, ops, k_share
+    return xe.launch(gemm_kernel, *arguments, groups=(parts, *tiles), threads=tiling.threads, **options)
 
 
 def _check_split(split_k: int, dtype: xe.DType, out: Array, ops: Sequence[EpilogueOp]) -> None:
@@ -132,7 +128,7 @@ def _check_split(split_k: int, dtype: xe.DType, out: Array, ops: Sequence[Epilog
 
 def gemm_reference(a: Any, b: Any, *, epilogue: Sequence[EpilogueOp] = ()) -> Array:
     """What `gemm` should give before it rounds to `out`'s type, in fp64 or int64."""
-    left, right = np.asarray(a), np.asarray(b)
+    left, right = elements(a), elements(b)
     values: Array = left.astype(np.float64) @ right.astype(np.float64)
     if xe.as_dtype(left.dtype).is_integer:
         values = values.astype(np.int64)  # sums of 8-bit products are exact in fp64

@@ -12,7 +12,7 @@ import numpy as np
 
 import xesim as xe
 
-from ..host import FLOATS, Array, check_apart, checked
+from ..host import FLOATS, Array, check_apart, checked, elements
 from ..matrices import Matrix
 
 _BAND_ROWS = 8
@@ -42,7 +42,7 @@ def _plus(values: xe.Vector, addend: xe.Vector) -> xe.Vector:
 
 
 def _plus_reference(values: Array, addend: Any) -> Array:
-    array = np.asarray(addend)
+    array = elements(addend)
     total: Array = values + array.astype(np.float64 if xe.as_dtype(array.dtype).is_float else np.int64)
     return total
 

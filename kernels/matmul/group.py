@@ -8,7 +8,7 @@ import attrs
 
 import xesim as xe
 
-from ..matrices import Matrix
+from ..matrices import Matrix, TileReader
 from .staging import Stage
 from .tiling import GemmTiling, Operands
 
@@ -36,11 +36,18 @@ class GroupGemm:
         if self.tf32 and self.arch.dpas_n != 16:
             raise xe.ConfigError(f"DPAS has no tf32 on {self.arch}; leave tf32 off, to multiply on the FPU")
         if self.through_slm and any(count & (count - 1) for count in self.tiling.threads):
-            raise xe.ConfigError(f"to share loads, make both counts of threads powers of two, not {self.tiling.threads}")
+            raise xe.ConfigError(
+                f"to share loads, make both counts of threads powers of two, not {self.tiling.threads}"
+            )
         if syncs and not self.arch.has_named_barriers:
             raise xe.ConfigError(f"{self.arch} has no named barriers; make sync_period 0")
         if syncs and sum(self.tiling.threads) >= _NAMED_BARRIERS:
             raise xe.ConfigError("each row and column of threads takes a named barrier; use fewer, or sync_period=0")
+
+    def operands(self, dtype: xe.DType) -> Operands:
+        """How a thread's tiles are blocked, for matrices of this type."""
+        tiling, dtype = self.tiling, xe.tf32 if self.tf32 and dtype is xe.fp32 else dtype
+        return Operands.of(tiling.sg_tile_m, tiling.sg_tile_n, tiling.k_stride, dtype, self.arch)
 
     def corner(self, item: xe.NdItem, x: xe.Int, y: xe.Int) -> tuple[Any, Any]:
         """The (x, y) of this thread's tile, if the work-group's is at (`x`, `y`)."""
@@ -48,15 +55,20 @@ class GroupGemm:
         return x + column * self.tiling.sg_tile_n, y + row * self.tiling.sg_tile_m
 
     def __call__(
-        self, item: xe.NdItem, a: Matrix, b: Matrix, x: xe.Int, y: xe.Int, k_start: xe.Int = 0, k_end: xe.Int | None = None
+        self,
+        item: xe.NdItem,
+        a: Matrix,
+        b: Matrix,
+        x: xe.Int,
+        y: xe.Int,
+        k_start: xe.Int = 0,
+        k_end: xe.Int | None = None,
     ) -> xe.Tile:
         """This thread's tile of `a @ b`, in fp32 or int32, for a work-group whose tile is at (`x`, `y`).
 
         `k_start` and `k_end` pick a part of K, in whole steps.
         """
-        tiling, dtype = self.tiling, xe.tf32 if self.tf32 and a.dtype is xe.fp32 else a.dtype
-        descs = Operands.of(tiling.sg_tile_m, tiling.sg_tile_n, tiling.k_stride, dtype, self.arch)
-        product = _Product(xe.Tile(xe.fp32 if dtype.is_float else xe.int32, descs.acc, fill=0), descs, dtype)
+        product = _Product(self.operands(a.dtype))
         multiply = self._multiply_through_slm if self.through_slm else self._multiply
         multiply(item, product, a, b, *self.corner(item, x, y), k_start, a.width if k_end is None else k_end)
         return product.acc
@@ -69,12 +81,8 @@ class GroupGemm:
         self, item: xe.NdItem, product: _Product, a: Matrix, b: Matrix, x: Any, y: Any, k_start: Any, k_end: Any
     ) -> None:
         """Every thread loads its own tiles. A row of threads shares A's prefetches, and a column B's."""
-        tiling, descs, (row, column), (down, across) = (
-            self.tiling,
-            product.descs,
-            self._place(item),
-            self.tiling.threads,
-        )
+        tiling, descs = self.tiling, product.descs
+        (row, column), (down, across) = self._place(item), tiling.threads
         readers = a.reader(descs.a, k_start, y, "x"), b.reader(descs.b, x, k_start, "y")
         prefetchers = (
             a.prefetcher(descs.a, k_start, y, "x", across, column),
@@ -121,14 +129,13 @@ class GroupGemm:
             xe.barrier()
 
 
-@attrs.frozen
 class _Product:
     """A thread's sum so far."""
 
-    acc: xe.Tile
-    descs: Operands
-    dtype: xe.DType
+    def __init__(self, descs: Operands) -> None:
+        self.descs, self.acc = descs, xe.Tile(xe.fp32 if descs.dtype.is_float else xe.int32, descs.acc, fill=0)
 
-    def add(self, a_reader: Any, b_reader: Any) -> None:
-        a, b = (reader.next(xe.tf32 if self.dtype is xe.tf32 else None) for reader in (a_reader, b_reader))
-        xe.tile_mma(self.acc, self.acc, a=a, b=b, engine="fpu" if self.dtype is xe.fp32 else "xmx")
+    def add(self, a_reader: TileReader, b_reader: TileReader) -> None:
+        dtype = self.descs.dtype
+        a, b = (reader.next(xe.tf32 if dtype is xe.tf32 else None) for reader in (a_reader, b_reader))
+        xe.tile_mma(self.acc, self.acc, a=a, b=b, engine="fpu" if dtype is xe.fp32 else "xmx")

@@ -11,7 +11,7 @@ import numpy as np
 
 import xesim as xe
 
-from ..host import FLOATS, Array, arch_of, ceil_div, checked_2d, widened
+from ..host import FLOATS, Array, arch_of, ceil_div, checked_2d, elements, widened
 from ..matrices import Matrix, Prefetcher
 from .dense import checked_result, gemm_reference, launch_gemm
 from .epilogues import EpilogueOp
@@ -117,7 +117,7 @@ def _group_size(given: int | None, k: int, groups: int) -> int:
 
 def pack_int4(levels: Any) -> Array:
     """A K x N matrix of integers from 0 to 15, as the bytes that `gemm_int4` takes."""
-    array = np.asarray(levels)
+    array = elements(levels)
     if array.ndim != 2 or array.dtype.kind not in "iu" or ((array < 0) | (array > 15)).any():
         raise ValueError("levels must be a matrix of integers from 0 to 15; add 8 to signed ones")
     padded = np.pad(array.astype(np.uint8), ((0, 0), (0, array.shape[1] % 2)))
@@ -135,7 +135,7 @@ def gemm_int4_reference(
     epilogue: Sequence[EpilogueOp] = (),
 ) -> Array:
     """What `gemm_int4` should give, in fp64, with the weights unrounded."""
-    pairs, factors = np.asarray(packed), widened(scales)
+    pairs, factors = elements(packed), widened(scales)
     levels = np.stack([pairs % 16, pairs // 16], -1).reshape(len(pairs), math.prod(pairs.shape[1:]) * 2)
     group = np.arange(len(pairs)) // _group_size(group_size, len(pairs), len(factors))
     zero = _MIDDLE if zero_points is None else widened(zero_points)[group]

@@ -17,11 +17,12 @@ _MAX_THREADS = 32
 
 
 class Operands(NamedTuple):
-    """The descriptors that `tile_mma` needs."""
+    """The descriptors that `tile_mma` needs, for factors of this type."""
 
     a: xe.TileDesc
     b: xe.TileDesc
     acc: xe.TileDesc
+    dtype: xe.DType
 
     @classmethod
     def of(cls, m: int, n: int, k: int, dtype: xe.DType, arch: xe.Arch) -> Operands:
@@ -34,6 +35,7 @@ class Operands(NamedTuple):
             xe.TileDesc(k, m, depth, rows, "transpose_tiled" if is_fpu else "tiled"),
             xe.TileDesc(n, k, arch.dpas_n, depth, "vnni_tiled" if dtype.itemsize < 4 else "tiled"),
             xe.TileDesc(n, m, arch.dpas_n, rows),
+            dtype,
         )
 
 

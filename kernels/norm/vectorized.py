@@ -12,7 +12,7 @@ import numpy as np
 
 import xesim as xe
 
-from ..host import FLOATS, Array, arch_of, check_apart, checked
+from ..host import FLOATS, Array, arch_of, check_apart, checked, elements
 from ..rows import Rows
 from .statistics import statistic
 
@@ -182,7 +182,7 @@ def vectorized_layer_norm(
         vectorized_layer_norm_kernel,
         *((rows | stats).get(name) for name in ("src", "dst", "scale", "shift", "mean", "variance")),
         epsilon,
-        *(1.0 if each is None else np.asarray(each).item() for each in (src_scale, dst_scale)),
+        *(1.0 if each is None else elements(each).item() for each in (src_scale, dst_scale)),
         params,
         groups=max(math.prod(source.shape[:-1]), 1),
         threads=1,

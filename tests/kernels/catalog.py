@@ -5,7 +5,7 @@
         run = call(arch="bmg")  # or call.function(*call.args, **call.kwargs, **options)
         call.outputs  # the arrays that it wrote, by name
 
-Each case is one launch, and leaves a tail wherever its kernel allows one.
+Each case is one launch, after one that zeroes `out` for split-K, and leaves a tail wherever its kernel allows one.
 """
 
 from collections.abc import Callable
