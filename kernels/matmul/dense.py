@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 import xesim as xe
@@ -47,6 +48,8 @@ def gemm(
     *,
     epilogue: Sequence[EpilogueOp] = (),
     tiling: GemmTiling | None = None,
+    prefetch_stages: int | None = None,
+    sync_period: int | None = None,
     tf32: bool = False,
     through_slm: bool = False,
     split_k: int = 1,
@@ -61,6 +64,7 @@ def gemm(
     Args:
         out: fp16, bf16, fp32, int32, int8 or uint8. Results round to nearest, and saturate in an integer type.
         epilogue: Ops to apply in turn before the store, such as `[BiasAdd(bias), Gelu()]`.
+        prefetch_stages, sync_period: Replace those of the tiling, which by default is `GemmTiling.choose`'s.
         tf32, through_slm: See `GroupGemm`.
         split_k: So many work-groups share each tile's K, and add to `out` atomically. An earlier launch zeroes it.
     """
@@ -77,6 +81,8 @@ def gemm(
     is_compact = through_slm or split_k != 1 or not is_plain
     rows = max(len(left), 16) if through_slm else len(left)  # no piece of a cooperative load is shorter
     tiling = tiling or GemmTiling.choose(rows, right.shape[1], dtype, arch, compact=is_compact)
+    knobs = {"prefetch_stages": prefetch_stages, "sync_period": sync_period}
+    tiling = attrs.evolve(tiling, **{name: value for name, value in knobs.items() if value is not None})
     multiply = GroupGemm(tiling, arch, tf32=bool(tf32), through_slm=bool(through_slm))
     return launch_gemm(*operands, result, multiply, epilogue, split_k, options)
 

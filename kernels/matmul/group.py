@@ -87,8 +87,8 @@ class GroupGemm:
         prefetchers = (
             a.prefetcher(descs.a, k_start, y, "x", across, column),
             b.prefetcher(descs.b, x, k_start, "y", down, row),
-        )[: 2 if tiling.prefetch_stages else 0]
-        for _ in xe.range(tiling.prefetch_stages):
+        )
+        for _ in range(tiling.prefetch_stages):
             for prefetcher in prefetchers:
                 prefetcher.next()
 
@@ -106,8 +106,9 @@ class GroupGemm:
     @xe.func
     def _take_steps(self, product: _Product, readers: Any, prefetchers: Any, k_start: Any, k_end: Any) -> None:
         for _ in xe.range(k_start, k_end, self.tiling.k_stride):
-            for prefetcher in prefetchers:
-                prefetcher.next()
+            if self.tiling.prefetch_stages:
+                for prefetcher in prefetchers:
+                    prefetcher.next()
             product.add(*readers)
 
     @xe.func

@@ -14,6 +14,7 @@ from ..host import ceil_div, power_of_two_for
 DEPTH_BYTES = 32
 """What one DPAS takes of a row of A."""
 _MAX_THREADS = 32
+_MAX_STAGES = 32
 
 
 class Operands(NamedTuple):
@@ -65,6 +66,7 @@ class GemmTiling:
             (self.sg_tile_n % 16, "make sg_tile_n a multiple of 16"),
             (self.wg_tile_m % self.sg_tile_m, "make wg_tile_m a multiple of sg_tile_m"),
             (self.wg_tile_n % self.sg_tile_n, "make wg_tile_n a multiple of sg_tile_n"),
+            (stages > _MAX_STAGES, f"make prefetch_stages at most {_MAX_STAGES}"),
             (math.prod(self.threads) > _MAX_THREADS, f"give a work-group at most {_MAX_THREADS} threads"),
         ):
             if is_wrong:

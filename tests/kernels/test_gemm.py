@@ -54,6 +54,14 @@ def test_tf32(shape, orders):
     check(shape, xe.fp32, orders, tf32=True)
 
 
+@pytest.mark.parametrize(("stages", "prefetches"), [(0, 0), (2, 2 * (4 + 2))])
+def test_prefetches_run_ahead(stages, prefetches):
+    messages = check((32, 32, 4 * 32), xe.fp16, prefetch_stages=stages, sync_period=2, trace=True).messages
+    kinds = [each.kind for each in messages]
+    assert kinds.count("block2d_prefetch") == prefetches
+    assert kinds.index("block2d_load") == (2 * (stages + 1) if stages else 0)
+
+
 def test_mixed_signs():
     check(TAILS, xe.uint8, b_type=xe.int8, arch="bmg")
 
