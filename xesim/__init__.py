@@ -6,7 +6,12 @@
 import importlib
 from types import ModuleType
 
+from xesim.analysis.compare import Comparison, compare
+from xesim.analysis.dumps import read_dump
 from xesim.analysis.probes import Probe
+from xesim.device.errors import DeviceError
+from xesim.device.info import DeviceInfo
+from xesim.device.sycl.discovery import devices
 from xesim.hardware.arch import Arch, get_arch
 from xesim.hardware.choices import (
     AtomicOp,
@@ -87,8 +92,11 @@ from xesim.lang.sync import NamedBarrier, barrier, fence
 from xesim.lang.tdesc import TDesc
 from xesim.lang.vector import Vector
 from xesim.runtime.alignment import alignment_of
+from xesim.runtime.benchmark import Benchmark, benchmark
+from xesim.runtime.cross_check import CrossCheck, OutputCheck, cross_check
 from xesim.runtime.immediate import immediate
 from xesim.runtime.launch import launch
+from xesim.runtime.on_device import DeviceRun
 from xesim.runtime.run import KernelError, Run
 from xesim.tile.access import Access, tile_load, tile_prefetch, tile_store
 from xesim.tile.cooperative import CooperativeLoadHelper
@@ -101,17 +109,24 @@ from xesim.tile.prefetch import PrefetchPayload
 from xesim.tile.rand import DropoutFwd, Rand, philox
 from xesim.tile.shuffles import layout_convert, row_broadcast, vnni_convert, vnni_reverse, vnni_transform
 from xesim.tile.tile import Tile
+from xesim.view import Picture
 
 __all__ = [
     "Access",
     "Arch",
     "AtomicOp",
     "BarrierRole",
+    "Benchmark",
     "CacheHint",
+    "Comparison",
     "ConfigError",
     "Const",
     "CooperativeLoadHelper",
+    "CrossCheck",
     "DType",
+    "DeviceError",
+    "DeviceInfo",
+    "DeviceRun",
     "DropoutFwd",
     "Finding",
     "FindingWarning",
@@ -127,6 +142,8 @@ __all__ = [
     "MsgType",
     "NamedBarrier",
     "NdItem",
+    "OutputCheck",
+    "Picture",
     "Pointer",
     "PrefetchPayload",
     "Probe",
@@ -149,9 +166,13 @@ __all__ = [
     "asarray",
     "atomic",
     "barrier",
+    "benchmark",
     "bf16",
     "bool_",
+    "compare",
     "concatenate",
+    "cross_check",
+    "devices",
     "dpas",
     "elemwise_cvt",
     "empty",
@@ -190,6 +211,7 @@ __all__ = [
     "prefetch_block",
     "probe",
     "range",
+    "read_dump",
     "reciprocal",
     "reduce",
     "rint",

@@ -1,61 +1,87 @@
-"""Puts what went wrong in a run into words."""
+"""Puts what went wrong in a run into words, causes before their consequences."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 import attrs
 
-from xesim.analysis.deadlocks import describe_deadlocks
+from xesim.analysis.barriers import describe_barrier_fault, describe_deadlocks, describe_stall
+from xesim.analysis.message_faults import describe_message_fault, shape_breaches
+from xesim.analysis.races import describe_races
+from xesim.analysis.undefined import describe_undefined
+from xesim.engine.assembly.observe import SYNC_OPS
 from xesim.engine.log import Fault, Log, unpack
-from xesim.engine.vm.state import IN_GAP
-from xesim.hardware.choices import MemSpace
+from xesim.hardware.arch import Arch
 from xesim.hardware.findings import Finding
-from xesim.hardware.rules import RULES
+from xesim.hardware.rules import RULES, findings_on
 from xesim.ir import operations as ops
 
+_HANGS = ("barrier-divergence", "nbarrier-deadlock", "no-progress")
 
-def findings_in(log: Log, allow: frozenset[str]) -> list[Finding]:
-    """In the order of the groups, and within a group of time."""
-    faults = sorted(log.faults, key=lambda fault: (fault.group, fault.order))
-    findings = [*(_describe(fault, log) for fault in faults), *describe_deadlocks(log)]
-    return fold(each for each in findings if each.rule not in allow)
+
+def findings_in(log: Log, arch: Arch, allow: frozenset[str] = frozenset()) -> list[Finding]:
+    """What the run would be on this GPU: faults by group and time, then races, undefined values and hangs."""
+    findings = [
+        *_faults(log, arch),
+        *describe_races(log),
+        *describe_undefined(log),
+        *describe_deadlocks(log),
+        *describe_stall(log),
+    ]
+    if log.is_incomplete:
+        findings.append(RULES["check-incomplete"].finding("the run made more accesses than can be kept"))
+    return [each for each in without_consequences(fold(findings)) if each.rule not in allow]
 
 
 def fold(findings: Iterable[Finding]) -> list[Finding]:
-    """Keeps the first of each rule, line and buffer, with the count of them all."""
+    """Keeps the first of each rule, line, buffer and other line, with the count of them all."""
     folded: dict[Hashable, Finding] = {}
     for finding in findings:
-        key = finding.rule, finding.file, finding.line, finding.buffer
+        lines = frozenset((each.file, each.line) for each in (finding, finding.other) if each)
+        key = finding.rule, finding.severity, lines, finding.buffer
         first = folded.get(key)
         folded[key] = finding if first is None else attrs.evolve(first, count=first.count + finding.count)
     return list(folded.values())
 
 
-def _describe(fault: Fault, log: Log) -> Finding:
-    op, origin = fault.instruction.op, fault.instruction.origin
+def without_consequences(findings: list[Finding]) -> list[Finding]:
+    explained = set()
+    for finding in findings:
+        explained |= {(rule, finding.file, finding.line) for rule in RULES[finding.rule].explains}
+        if finding.rule == "slm-race":  # a read that came too early finds nothing there
+            explained |= {("slm-uninitialized-read", each.file, each.line) for each in (finding, finding.other) if each}
+    has_stopped = any(each.rule == "assertion-failed" for each in findings)
+    # A tile access may say more exactly what the engine also found in its messages.
+    exact = {(each.rule, each.file, each.line) for each in findings if each.buffer is None}
+    return [
+        each
+        for each in findings
+        if (each.rule, each.file, each.line) not in explained
+        and not (has_stopped and each.rule in _HANGS)
+        and not (each.rule == "block2d-x-align" and each.buffer and (each.rule, each.file, each.line) in exact)
+    ]
+
+
+def _faults(log: Log, arch: Arch) -> Iterator[Finding]:
+    visits = (each for each in log.visits.values() if shape_breaches(each.instruction.op, arch))
+    for fault in sorted([*visits, *log.faults], key=lambda each: (each.group, each.order)):
+        origin = fault.instruction.origin
+        for finding in _describe(fault, log, arch):
+            yield attrs.evolve(
+                finding, file=origin.file, line=origin.line, thread=fault.thread, group=fault.group, count=fault.count
+            )
+
+
+def _describe(fault: Fault, log: Log, arch: Arch) -> list[Finding]:
+    op = fault.instruction.op
     if isinstance(op, ops.Report):
         values = (each[0].item() for each in unpack(fault.values, fault.instruction.operands[1:]))
-        finding = RULES[op.rule].finding(op.message.format(*values), op.hint)
-    elif isinstance(op, ops.Send):
-        finding = _describe_miss(op, fault, log)
-    else:
-        finding = RULES["nbarrier-id-range"].finding(f"there is no named barrier {fault.values[0]}")
-    where = {"file": origin.file, "line": origin.line, "thread": fault.thread, "group": fault.group}
-    return attrs.evolve(finding, count=fault.count, **where)  # type: ignore[arg-type]
-
-
-def _describe_miss(op: ops.Send, fault: Fault, log: Log) -> Finding:
-    which, offset, nbytes = fault.values[:3].tolist()
-    buffer, memory = log.bindings[which].buffer, log.bindings[which].memory
-    index = memory.index_at(offset)
-    if fault.kind == IN_GAP:
-        rule, where = "view-out-of-bounds", "between the elements"
-    else:
-        rule = "slm-out-of-range" if buffer.space is MemSpace.local else "global-out-of-bounds"
-        where = "before the start" if offset < 0 else "past the end"
-    message = (
-        f"{op.kind} {'writes' if op.writes else 'reads'} {nbytes} bytes {where} of {buffer.name}, "
-        f"from {buffer.name}{list(index)}; its shape is {memory.array.shape}"
-    )
-    return RULES[rule].finding(message, buffer=buffer.name, index=index)
+        return [RULES[op.rule].finding(op.message.format(*values), op.hint)] * (arch.name in RULES[op.rule].archs)
+    if fault.kind == 0:
+        buffers = [each.name for each in op.buffers] if isinstance(op, ops.Send) else []
+        return findings_on(arch, list(shape_breaches(op, arch)), buffer=" or ".join(sorted(buffers)) or None)
+    if isinstance(op, ops.Send):
+        return describe_message_fault(op, fault, log, arch)
+    assert isinstance(op, SYNC_OPS)
+    return [describe_barrier_fault(fault, log)]

@@ -7,15 +7,19 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, overload
 
+import attrs
 import numpy as np
 
-from xesim.engine.assembly.expand import Trace
+from xesim.engine.assembly.observe import Sample, Trace
 from xesim.engine.log import Entry, Log
 from xesim.hardware.block2d import surface_field
 from xesim.hardware.choices import MemSpace
-from xesim.hardware.dtypes import int64, uint32
-from xesim.hardware.messages import Message
+from xesim.hardware.dtypes import Array, int64, uint32
+from xesim.hardware.messages import BarrierEvent, Message
 from xesim.ir import operations as ops
+
+_TEXTS = ("kind", "buffer", "file", "pred", "l1", "l2")
+_COLUMNS = [each.name for each in attrs.fields(Message) if each.name not in ("offsets", "data")]
 
 
 class Messages(Sequence[Message]):
@@ -24,15 +28,17 @@ class Messages(Sequence[Message]):
     `len` and `counts` always work. The messages themselves are kept only by `trace=True`.
     """
 
-    def __init__(self, log: Log, *, traced: bool) -> None:
-        self._log, self._traced = log, traced
+    def __init__(self, log: Log, *, traced: bool, entries: list[Entry] | None = None) -> None:
+        self._log, self._traced, self._chosen = log, traced, entries
 
     def counts(self) -> dict[str, int]:
         """How many were sent of each kind."""
+        if self._chosen is not None:
+            return dict(sorted(Counter(sent_by(each).kind for each in self._chosen).items()))
         counts: Counter[str] = Counter()
-        for (op, _), visits in self._log.visits.items():
-            if isinstance(op, ops.Send) and visits:
-                counts[op.kind] += visits
+        for (op, _), visit in self._log.visits.items():
+            if isinstance(op, ops.Send):
+                counts[op.kind] += visit.count
         return dict(sorted(counts.items()))
 
     @property
@@ -42,9 +48,45 @@ class Messages(Sequence[Message]):
 
     @functools.cached_property
     def _entries(self) -> list[Entry]:
+        if self._chosen is not None:
+            return self._chosen
         if not self._traced and len(self):
             raise ValueError("this run counted its messages and did not keep them; launch with trace=True")
-        return self._log.entries(Trace)
+        return message_entries(self._log)
+
+    def filter(
+        self,
+        *,
+        group: int | None = None,
+        thread: int | None = None,
+        line: int | None = None,
+        buffer: str | None = None,
+        kind: str | None = None,
+    ) -> Messages:
+        """Those that match all that is given."""
+        wanted = (group, thread, line, buffer, kind)
+
+        def matches(entry: Entry) -> bool:
+            name = self._log.bindings[int(entry.values[0][0])].buffer.name if buffer else None
+            own = (entry.group, entry.thread, entry.instruction.origin.line, name, sent_by(entry).kind)
+            return all(each is None or each == actual for each, actual in zip(wanted, own, strict=True))
+
+        return Messages(self._log, traced=True, entries=list(filter(matches, self._entries)))
+
+    def to_records(self) -> Array:
+        """A numpy record array with a row for each, which pandas takes. A number that a kind lacks is NaN."""
+        messages = list(self)
+        columns = {name: [getattr(each, name) for each in messages] for name in _COLUMNS}
+        arrays = [
+            np.array([each or "" for each in column], str)
+            if name in _TEXTS
+            else np.array(column, float if None in column else int)
+            for name, column in columns.items()
+        ]
+        return np.rec.fromarrays(arrays, names=list(columns))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self.to_records()
 
     def __len__(self) -> int:
         return len(self._entries) if self._traced and self.is_cut else sum(self.counts().values())
@@ -63,44 +105,61 @@ class Messages(Sequence[Message]):
         return f"<Messages: {kinds or 'none'}{'; the trace was cut' * self.is_cut}>"
 
 
+def sent_by(entry: Entry) -> Any:
+    assert isinstance(entry.instruction.op, Trace | Sample)
+    return entry.instruction.op.of
+
+
+def message_entries(log: Log) -> list[Entry]:
+    return [entry for entry in log.entries(Trace) if isinstance(sent_by(entry), ops.Send)]
+
+
 def messages_in(log: Log) -> list[Message]:
-    return [decode(entry, log) for entry in log.entries(Trace)]
+    return [decode(entry, log) for entry in message_entries(log)]
+
+
+def barriers_in(log: Log) -> list[BarrierEvent]:
+    return [
+        BarrierEvent(
+            entry.group,
+            entry.thread,
+            type(sent_by(entry)).__name__.lower(),
+            int(entry.values[0][0]) if entry.instruction.operands else None,
+            entry.instruction.origin.file,
+            entry.instruction.origin.line,
+            entry.order,
+        )
+        for entry in log.entries(Trace)
+        if not isinstance(sent_by(entry), ops.Send)
+    ]
+
+
+def static_fields(op: ops.Send) -> dict[str, Any]:
+    """Those of a message's fields that are known while tracing."""
+    fields = {"kind": op.kind, "elem_bytes": op.elem_bytes, "l1": op.hints.l1, "l2": op.hints.l2}
+    if isinstance(op, ops.SendBlock2d):
+        block = op.block
+        fields |= {"w": block.width, "h": block.height, "array_len": block.array_len, "reg_bytes": op.reg_bytes}
+        return fields | {"transpose": block.transpose, "vnni": block.vnni}
+    return fields | ({"count": op.count} if isinstance(op, ops.SendBlock1d) else {"vector": op.vector})  # type: ignore[attr-defined]
 
 
 def decode(entry: Entry, log: Log) -> Message:
-    assert isinstance(entry.instruction.op, Trace)
-    op, origin = entry.instruction.op.message, entry.instruction.origin
-    which, offset, *rest = entry.values
-    binding = log.bindings[int(which[0])]
+    op, origin, (which, offset, *rest) = sent_by(entry), entry.instruction.origin, entry.values
+    binding, fields = log.bindings[int(which[0])], static_fields(op)
     wrap = uint32.wrap if op.space is MemSpace.local else int64.wrap
     start = binding.address + int(offset[0])
-    fields: dict[str, Any]
     if isinstance(op, ops.SendBlock2d):
-        width, height, pitch, x, y = (int(each[0]) for each in rest[:5])
-        block = op.block
-        fields = {"x": x, "y": y, "w": block.width, "h": block.height, "array_len": block.array_len}
-        fields |= {"transpose": block.transpose, "vnni": block.vnni, "reg_bytes": op.reg_bytes, "base": wrap(start)}
-        fields |= zip(("width_bytes", "height", "pitch_bytes"), map(surface_field, (width, height, pitch)), strict=True)
+        *sizes, x, y = (int(each[0]) for each in rest[:5])
+        fields |= {"base": wrap(start), "x": x, "y": y}
+        fields |= zip(("width_bytes", "height", "pitch_bytes"), map(surface_field, sizes), strict=True)
     elif isinstance(op, ops.SendBlock1d):
-        fields = {"addr": wrap(start), "count": op.count}
+        fields["addr"] = wrap(start)
     else:
-        assert isinstance(op, ops.SendLanes | ops.SendAtomic)
         addresses = [wrap(start + each) for each in rest[0].tolist()]
-        fields = {"addr": addresses[0], "offsets": [each - addresses[0] for each in addresses], "vector": op.vector}
+        fields |= {"addr": addresses[0], "offsets": [each - addresses[0] for each in addresses]}
         fields["pred"] = "".join("01"[each] for each in rest[1].tolist())
-    if isinstance(op, ops.SendAtomic):
-        fields["data"] = rest[2].view(np.uint8)
-    elif isinstance(op, ops.Transfer) and op.action != "prefetch":
-        fields["data"] = rest[-1].view(np.uint8)
-    return Message(
-        kind=op.kind,
-        elem_bytes=op.elem_bytes,
-        l1=op.hints.l1,
-        l2=op.hints.l2,
-        buffer=binding.buffer.name,
-        group=entry.group,
-        thread=entry.thread,
-        file=origin.file,
-        line=origin.line,
-        **fields,
-    )
+    if isinstance(entry.instruction.op, Trace) and "prefetch" not in op.kind:
+        fields["data"] = rest[2 if isinstance(op, ops.SendAtomic) else -1].view(np.uint8)
+    fields |= {"group": entry.group, "thread": entry.thread, "order": entry.order}
+    return Message(buffer=binding.buffer.name, file=origin.file, line=origin.line, **fields)

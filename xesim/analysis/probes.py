@@ -48,5 +48,5 @@ def printed_text(log: Log) -> str:
             entry.instruction.op.text(entry.values),
         ]
         at_line_start = parts[-1].endswith("\n")
-    left_out = sum(count for (op, _), count in log.visits.items() if isinstance(op, ops.Print)) - len(entries)
+    left_out = log.count(ops.Print) - len(entries)
     return "".join(parts) + (f"... and {left_out:,} more prints; only_groups= narrows a launch\n" if left_out else "")

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+import attrs
 import numpy as np
 
 from xesim.engine.assembly.assemble import Executable, assemble
-from xesim.engine.assembly.expand import Options
+from xesim.engine.assembly.observe import Options
 from xesim.engine.grid import Grid
+from xesim.engine.ledgers import BYTES_PER_BYTE, place
 from xesim.engine.log import TALLY, Binding, Log
 from xesim.engine.memory import HostMemory, address_of, describe_slm
 from xesim.engine.vm import state
-from xesim.engine.worker import Queue, Worker
+from xesim.engine.worker import Queue, Stall, Worker
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Party
@@ -25,6 +28,9 @@ _SOLO_FUEL = 200_000
 """A launch that ends within this never starts a second thread."""
 _SLICE_FUEL = 5_000_000
 """Compiled code is deaf to Ctrl-C, so it returns to Python after this much."""
+
+Progress = Callable[[int], None]
+"""Is told, now and then, how many groups have finished."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -47,10 +53,11 @@ def execute(
     grid: Grid,
     options: Options,
     workers: int,
+    progress: Progress | None = None,
 ) -> Log:
     """`arrays` are the program's first buffers, and `parameters` holds the one element of each of its scalars."""
     executable = assemble(program, options)
-    launch = _Launch(program, executable, arrays, parameters, grid)
+    launch = _Launch(program, executable, arrays, parameters, grid, checked=options.checked)
     # The order of global atomics and of a seeded schedule must not depend on timing.
     ordered = grid.schedule is not None or any(
         isinstance(op, ops.SendAtomic) and op.space is MemSpace.global_ for op in program.messages
@@ -58,10 +65,10 @@ def execute(
     first = launch.add_worker()
     try:
         if first.run(_SOLO_FUEL) != state.FINISHED:
-            launch.finish(1 if ordered else min(workers, grid.group_count))
+            launch.finish(1 if ordered else min(workers, grid.group_count), progress)
     except KeyboardInterrupt:
-        raise Interrupted(launch.position(), launch.log()) from None
-    return launch.log()
+        raise Interrupted(launch.position()[0], launch.log(finds_races=False)) from None
+    return launch.log(finds_races=options.checked)
 
 
 class _Launch:
@@ -72,7 +79,14 @@ class _Launch:
         arrays: Sequence[HostMemory],
         parameters: Mapping[Value, Array],
         grid: Grid,
+        *,
+        checked: bool,
     ) -> None:
+        self._checked = checked
+        self._stall: Stall | None = None
+        written = {buffer.index for op in program.messages if op.writes for buffer in op.buffers}
+        spans = [(each.host, each.size) for each in arrays]
+        self._placements = place(spans, [checked and index in written for index in range(len(arrays))])
         self._program, self._executable, self._queue = program, executable, Queue(grid)
         self._workers: list[tuple[Worker, Array]] = []
         self._failure: BaseException | None = None
@@ -85,16 +99,24 @@ class _Launch:
         for buffer in program.buffers:
             record = state.Memory.at(table + buffer.index * state.MEMORY_BYTES)
             if buffer.space is MemSpace.local:
-                describe_slm(buffer, record)
+                describe_slm(buffer, record, program.slm_bytes, checked=checked)
                 self._bindings[buffer.index] = bind_slm(buffer)
             else:
                 arrays[buffer.index].describe(record)
+                record.domain, record.domain_offset, _ = attrs.astuple(self._placements[buffer.index])
                 self._bindings[buffer.index] = Binding(buffer, arrays[buffer.index], arrays[buffer.index].address)
 
     def add_worker(self) -> Worker:
         executable = self._executable
         slm_bytes, tallies = self._program.slm_bytes, np.zeros(executable.tallies, TALLY)
-        worker = Worker(self._queue, slm_bytes=slm_bytes, frame_bytes=executable.frame_bytes, preset=self._preset)
+        worker = Worker(
+            self._queue,
+            slm_bytes=slm_bytes,
+            checked=self._checked,
+            ledger_bytes=BYTES_PER_BYTE * sum(each.domain_bytes for each in self._placements if each.domain),
+            frame_bytes=executable.frame_bytes,
+            preset=self._preset,
+        )
         worker.largest_entry = executable.largest_entry
         machine = worker.machine
         machine.buffers, machine.tallies = address_of(self._buffers), address_of(tallies)
@@ -102,46 +124,65 @@ class _Launch:
         self._workers.append((worker, tallies))
         return worker
 
-    def finish(self, workers: int) -> None:
+    def finish(self, workers: int, progress: Progress | None) -> None:
         """The calling thread is the first worker. No other outlives this call, since they use the arrays."""
         helpers = [threading.Thread(target=self._work, args=(self.add_worker(),)) for _ in range(workers - 1)]
         try:
             for helper in helpers:
                 helper.start()
-            self._work(self._workers[0][0])
+            self._work(self._workers[0][0], progress)
             for helper in helpers:
                 helper.join()
         except BaseException as failure:
             self._failure = failure
             for helper in filter(threading.Thread.is_alive, helpers):
                 helper.join()
+        self._retry_stuck_workers()
         if self._failure:
             raise self._failure
 
-    def _work(self, worker: Worker) -> None:
+    def _work(self, worker: Worker, progress: Progress | None = None) -> None:
         try:
-            while not self._failure and worker.run(_SLICE_FUEL) != state.FINISHED:
-                pass
+            while not self._failure and worker.run(_SLICE_FUEL) == state.PAUSED:
+                if progress is not None:
+                    busy = sum(each.machine.busy_slots for each, _ in self._workers)
+                    progress(min(int(self._queue.tickets[0]), self._queue.grid.group_count) - busy)
         except BaseException as failure:
             self._failure = failure
 
-    def position(self) -> Party:
-        """A thread that had not finished."""
-        for worker, _ in self._workers:
-            for group in (worker.group, *worker.groups):
-                for index in range(worker.machine.threads if group.live else 0):
-                    if (thread := worker.thread(group, index)).state == state.READY:
-                        origin = self._executable.origin_at(thread.pc - worker.machine.entry)
-                        return Party(origin.file, origin.line, index, group.id)
-        origin = self._executable.origin_at(0)
-        return Party(origin.file, origin.line, 0, self._workers[0][0].group.id)
+    def _retry_stuck_workers(self) -> None:
+        """One worker's groups may have waited for another's. They take turns, until none changes anything."""
+        while not self._failure and (stuck := [each for each, _ in self._workers if each.machine.busy_slots]):
+            versions = []
+            for worker in stuck:
+                worker.forget_being_stuck()
+                worker.machine.watching = 1
+                versions.append((worker.machine.version, worker.machine.busy_slots))
+                self._work(worker)
+            if versions == [(each.machine.version, each.machine.busy_slots) for each in stuck]:
+                where, thread = self.position()
+                groups = sum(each.machine.busy_slots for each in stuck)
+                self._stall = Stall(where, groups, thread.last_site, thread.last_buffer, thread.last_offset)
+                return
 
-    def log(self) -> Log:
-        log = Log(self._bindings, dict(enumerate(self._executable.sites)))
+    def position(self) -> tuple[Party, state.Thread]:
+        """The first thread that could run, of the lowest group that has not finished."""
+        threads = [
+            (group.id if group.live else math.inf, thread.state != state.READY, thread.id, worker, thread)
+            for worker, _ in self._workers
+            for group in worker.groups
+            for thread in (worker.thread(group, index) for index in range(worker.machine.threads))
+        ]
+        group, _, index, worker, thread = min(threads, key=lambda each: each[:3])
+        origin = self._executable.origin_at(thread.pc - worker.machine.entry)
+        return Party(origin.file, origin.line, index, 0 if group == math.inf else int(group)), thread
+
+    def log(self, *, finds_races: bool) -> Log:
+        executable = self._executable
+        log = Log(self._bindings, dict(enumerate(executable.sites)), sources=executable.sources, stall=self._stall)
         for worker, tallies in self._workers:
-            log.add_tallies(self._executable.sites, tallies)
-            log.chunks += worker.take_log()
-            log.deadlocks += worker.deadlocks
-            log.deadlock_count += worker.deadlock_count
-            log.is_cut |= bool(worker.machine.log_closed)
+            log.add_tallies(executable.sites, tallies)
+            log.add_worker(worker)
+        if finds_races:
+            log.add_ledgers([each.ledger for each, _ in self._workers], self._placements, self._queue.grid.thread_count)
         return log

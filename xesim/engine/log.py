@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import functools
+import operator
+from collections.abc import Iterator, MutableMapping, Sequence
 
 import attrs
 import numpy as np
 
 from xesim.engine.assembly.encode import Site
+from xesim.engine.assembly.observe import Follow
+from xesim.engine.assembly.shadows import Disabled, Mirror, Sources, Use
+from xesim.engine.ledgers import TOUCH, Ledger, Placement, find_global_races
 from xesim.engine.memory import HostMemory
 from xesim.engine.vm import state
 from xesim.engine.vm.primitives import WORD
-from xesim.engine.worker import Deadlock
+from xesim.engine.worker import Deadlock, Stall, Worker
 from xesim.hardware.dtypes import Array
 from xesim.hardware.layouts import round_up
 from xesim.ir import operations as ops
@@ -20,6 +24,8 @@ from xesim.ir.program import Instruction, Origin
 from xesim.ir.values import Buffer, Value
 
 TALLY = np.dtype([*state.Tally.numpy_dtype().descr, ("values", np.int64, state.TALLY_VALUES)])
+_ONLY_FAULTS = (ops.Report, Use, Disabled, Mirror)
+"""The first tally of any other step counts its visits."""
 
 
 @attrs.frozen
@@ -34,7 +40,7 @@ class Binding:
 
 @attrs.frozen
 class Fault:
-    """The first of `count` times that one step went wrong in one way."""
+    """The first of `count` times that one step ran, or went wrong in one way."""
 
     instruction: Instruction
     kind: int
@@ -53,6 +59,7 @@ class Entry:
     instruction: Instruction
     group: int
     thread: int
+    order: int
     raw: Array
 
     @property
@@ -73,41 +80,79 @@ def unpack(raw: Array, values: Sequence[Value]) -> list[Array]:
 class Log:
     bindings: dict[int, Binding] = attrs.Factory(dict)
     """By the buffer's index."""
-    sites: dict[int, Site] = attrs.Factory(dict)
-    visits: Counter[tuple[ops.Operation, Origin]] = attrs.Factory(Counter)
-    """How often each message was sent, and each probe or print reached."""
+    sites: MutableMapping[int, Site] = attrs.Factory(dict)
+    visits: dict[tuple[ops.Operation, Origin], Fault] = attrs.Factory(dict)
+    """How often each message, barrier, probe or print was reached, and by whom first."""
     faults: list[Fault] = attrs.Factory(list)
     deadlocks: list[Deadlock] = attrs.Factory(list)
     deadlock_count: int = 0
     chunks: list[Array] = attrs.Factory(list)
     is_cut: bool = False
     """Whether entries were left out for lack of room."""
+    sources: Sources = attrs.Factory(Sources)
+    touches: Array = attrs.Factory(lambda: np.empty(0, TOUCH))
+    """The accesses to arrays that are written. Those of one group are in order."""
+    placements: Sequence[Placement] = ()
+    is_incomplete: bool = False
+    """Whether accesses were left out for lack of room."""
+    races: list[Array] = attrs.Factory(list)
+    stall: Stall | None = None
 
     def add_tallies(self, sites: Sequence[Site], tallies: Array) -> None:
-        counts = tallies["count"].tolist()
+        counted = np.flatnonzero(tallies["count"])
+        rows = dict(zip(counted.tolist(), tallies[counted].tolist(), strict=True))
         for site in sites:
             instruction, op = site.instruction, site.instruction.op
-            faults: tuple[int, ...] = (0,)
-            if not isinstance(op, ops.Report | ops.Barrier | ops.Arrive | ops.Wait):
-                self.visits[op, instruction.origin] += counts[site.tally]
-                faults = (state.OUTSIDE, state.IN_GAP) if isinstance(op, ops.Send) else ()
-            for kind in faults:
-                if counts[site.tally + kind]:
-                    *header, values = tallies[site.tally + kind].item()
-                    self.faults.append(Fault(instruction, kind, *header, np.array(values)))
+            for kind, index in enumerate(site.tallies):
+                if index in rows:
+                    count, group, thread, order, values = rows[index]
+                    fault = Fault(instruction, kind, count, group, thread, order, np.array(values))
+                    if kind or isinstance(op, _ONLY_FAULTS):
+                        self.faults.append(fault)
+                    else:
+                        self._visit(fault)
+
+    def _visit(self, visit: Fault) -> None:
+        key = visit.instruction.op, visit.instruction.origin
+        if isinstance(key[0], Follow):
+            return
+        if key in self.visits:
+            first, later = sorted((self.visits[key], visit), key=lambda each: (each.group, each.order))
+            visit = attrs.evolve(first, count=first.count + later.count, values=first.values + later.values)
+        self.visits[key] = visit
+
+    def add_worker(self, worker: Worker) -> None:
+        self.chunks += worker.take_log()
+        self.deadlocks += worker.deadlocks
+        self.deadlock_count += worker.deadlock_count
+        self.is_cut |= bool(worker.machine.log_closed)
+        self.is_incomplete |= worker.has_closed_a_ledger
+        self.races += worker.sweep.races if worker.sweep else []
+
+    def add_ledgers(self, ledgers: Sequence[Ledger], placements: Sequence[Placement], threads: int) -> None:
+        """Takes the workers' accesses to global memory, and finds the races among them."""
+        parts = [each.touches for each in ledgers]
+        self.touches = (
+            parts[0] if len(parts) == 1 else np.concatenate([each.view(np.uint8) for each in parts]).view(TOUCH)
+        )
+        self.placements = placements
+        grain = functools.reduce(operator.or_, (each.header.grain for each in ledgers))
+        self.races += find_global_races(self.touches, grain, placements, threads)
+
+    def count(self, kind: type[ops.Operation]) -> int:
+        """How often such operations ran."""
+        return sum(visit.count for (op, _), visit in self.visits.items() if isinstance(op, kind))
 
     def extend(self, later: Log) -> None:
-        self.bindings |= later.bindings
-        self.sites |= later.sites if later.chunks or later.deadlocks else {}
-        self.visits.update(later.visits)
+        """Adds what one instruction of immediate mode left."""
         self.faults += later.faults
-        self.deadlocks += later.deadlocks
-        self.deadlock_count += later.deadlock_count
         self.chunks += later.chunks
+        for visit in later.visits.values():
+            self._visit(visit)
 
     def entries(self, kind: type[ops.Operation]) -> list[Entry]:
         """Those of one operation, group by group, and within a group in the order that they happened."""
-        if not any(isinstance(op, kind) for op, _ in self.visits):
+        if kind is not Follow and not self.count(kind):
             return []
         return sorted(self._entries(kind), key=lambda entry: entry.group)
 
@@ -115,7 +160,7 @@ class Log:
         for chunk in self.chunks:
             words, start = chunk.view(np.int64), 0
             while start < chunk.size:
-                size, site, group, thread = words[start // WORD : (start + state.ENTRY_BYTES) // WORD].tolist()
+                size, site, group, thread, order = words[start // WORD : (start + state.ENTRY_BYTES) // WORD].tolist()
                 if isinstance((instruction := self.sites[site].instruction).op, kind):
-                    yield Entry(instruction, group, thread, chunk[start + state.ENTRY_BYTES : start + size])
+                    yield Entry(instruction, group, thread, order, chunk[start + state.ENTRY_BYTES : start + size])
                 start += size

@@ -10,7 +10,7 @@ import numpy as np
 
 from xesim.engine.vm.state import Memory
 from xesim.hardware.arch import CACHE_LINE_BYTES
-from xesim.hardware.dtypes import Array
+from xesim.hardware.dtypes import POISON, Array
 from xesim.ir.values import Buffer
 
 
@@ -55,7 +55,7 @@ class HostMemory:
     @functools.cached_property
     def _runs(self) -> tuple[int, Array]:
         """The length of its contiguous runs, and the (stride, count) of the axes with gaps between them."""
-        run, axes = self.array.itemsize, []
+        run, axes = self.array.itemsize, list[tuple[int, int]]()
         for stride, count in sorted(zip(self.array.strides, self.array.shape, strict=True)):
             if count > 1 and stride <= run and not axes:
                 run += (count - 1) * stride
@@ -63,8 +63,14 @@ class HostMemory:
                 axes.append((stride, count))
         return run, np.array(axes[::-1], np.int64)
 
+    @functools.cached_property
+    def shadow(self) -> Array:
+        """If this stands for SLM in immediate mode: its shadow, which starts unwritten."""
+        return np.full(self.size, POISON, np.uint8)
+
     def describe(self, record: Memory) -> None:
         run, axes = self._runs
+        record.address, record.domain = self.address, 0
         record.host, record.size, record.in_slm = self.host, self.size, 0
         record.run_bytes, record.gap_axes, record.axes = run, len(axes), address_of(axes)
 
@@ -78,6 +84,8 @@ class HostMemory:
         return tuple(index)
 
 
-def describe_slm(buffer: Buffer, record: Memory) -> None:
+def describe_slm(buffer: Buffer, record: Memory, slm_bytes: int, *, checked: bool) -> None:
+    record.address = record.domain_offset = buffer.address
+    record.shadow, record.domain = slm_bytes, checked
     record.host, record.size, record.in_slm = buffer.address, buffer.nbytes, 1
     record.run_bytes, record.gap_axes = buffer.nbytes, 0

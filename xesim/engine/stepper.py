@@ -5,18 +5,24 @@ A value's elements are in its own array, so a thread has no frame and its operan
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import ctypes
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
 from xesim.engine.assembly.encode import Encoder, Site
-from xesim.engine.assembly.expand import Options, expand
+from xesim.engine.assembly.expand import expand
+from xesim.engine.assembly.observe import SYNC_OPS, Options, observe
+from xesim.engine.assembly.shadows import Branch, Mirror, Sources, step_with_shadows
 from xesim.engine.grid import Grid
+from xesim.engine.ledgers import BYTES_PER_BYTE, Placement, place
 from xesim.engine.log import TALLY, Binding, Log
-from xesim.engine.memory import address_of, describe_slm
+from xesim.engine.memory import HostMemory, address_of, describe_slm
 from xesim.engine.vm import state, steps
 from xesim.engine.worker import Queue, Worker
 from xesim.hardware.choices import MemSpace
+from xesim.hardware.dtypes import Array
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.ir.values import Buffer, Value
@@ -24,8 +30,12 @@ from xesim.ir.values import Buffer, Value
 _FUEL = 1 << 60
 _MESSAGE_FUEL = state.THREAD_FUEL // 50
 """Python's loops are not seen here, so messages burn the fuel that makes a polling thread yield."""
+_FIRST_PASSING_SITE = 1 << 32
 _MAX_BUFFERS = 1024
 _MAX_RESIDENT_THREADS = 1024
+
+_sources = Sources()
+"""One table for the process, since a value keeps its shadow from one session to the next."""
 
 
 def _place(value: Value) -> int:
@@ -35,13 +45,20 @@ def _place(value: Value) -> int:
 
 
 class Stepper:
-    """The machine picks a thread, and that thread's Python gives it the next instruction."""
+    """The machine picks a thread, and that thread's Python gives it the next instruction.
 
-    def __init__(self, grid: Grid, slm_bytes: int) -> None:
-        self.worker = Worker(Queue(grid), slm_bytes=slm_bytes)
-        self.bindings: dict[int, Binding] = {}
-        self._waits: dict[int, Site] = {}
-        self._next_site = 0
+    `arrays` are a launch's arguments. Without them no ledger is kept, since one thread cannot race.
+    """
+
+    def __init__(self, grid: Grid, *, checked: bool, slm_bytes: int = 0, arrays: Sequence[HostMemory] = ()) -> None:
+        spans, written = [(each.host, each.size) for each in arrays], [each.array.flags.writeable for each in arrays]
+        self._placements: Sequence[Placement] = place(spans, [checked and each for each in written])
+        ledger_bytes = BYTES_PER_BYTE * sum(each.size for each in arrays)
+        self.worker = Worker(Queue(grid), slm_bytes=slm_bytes, checked=checked, ledger_bytes=ledger_bytes)
+        self.log = Log(sources=_sources)
+        """Its bindings and sites serve every instruction's log."""
+        self._checked = checked
+        self._numbers: dict[Hashable, int] = {}
         self._buffers = np.zeros(_MAX_BUFFERS, state.Memory.numpy_dtype())
         encoder = Encoder(_place)
         encoder.step(steps.Step, steps.HOST)
@@ -51,15 +68,29 @@ class Stepper:
         machine.max_slots = max(_MAX_RESIDENT_THREADS // grid.thread_count, 2)
 
     def bind(self, binding: Binding) -> None:
-        buffer: Buffer = binding.buffer
+        buffer, machine = binding.buffer, self.worker.machine
         if buffer.index >= _MAX_BUFFERS:
             raise ValueError(f"debug=True takes at most {_MAX_BUFFERS} arrays and SLM allocations")
-        record = state.Memory.at(self.worker.machine.buffers + buffer.index * state.MEMORY_BYTES)
+        record = state.Memory.at(machine.buffers + buffer.index * state.MEMORY_BYTES)
+        self.log.bindings[buffer.index] = binding
         if buffer.space is MemSpace.local and buffer.memory is None:
-            describe_slm(buffer, record)
-        else:
-            binding.memory.describe(record)
-        self.bindings[buffer.index] = binding
+            describe_slm(buffer, record, machine.slm_bytes, checked=self._checked)
+            return
+        binding.memory.describe(record)
+        if buffer.space is MemSpace.local:
+            record.address, record.shadow = buffer.address, address_of(binding.memory.shadow) - binding.memory.host
+        elif buffer.index < len(self._placements):
+            record.domain, record.domain_offset = (
+                self._placements[buffer.index].domain,
+                self._placements[buffer.index].offset,
+            )
+
+    def mark_written(self, buffer: Buffer, view: Array) -> None:
+        """The host has filled these contiguous bytes of SLM."""
+        shadow = self.worker.machine.slm_bytes
+        if buffer.memory is not None:
+            shadow = address_of(buffer.memory.shadow) - buffer.memory.host
+        ctypes.memset(address_of(view) + shadow, 0, view.nbytes)
 
     def advance(self) -> tuple[int, int] | None:
         """Runs until a thread needs its next instruction, and gives its (group, thread). None ends the launch."""
@@ -68,38 +99,62 @@ class Stepper:
         group = self.worker.group
         return group.id, group.cursor
 
+    def _number(self, instruction: Instruction) -> int:
+        """Messages and barriers from one line share a number, as in a traced loop. Other sites last one step."""
+        is_shared = isinstance(instruction.op, (ops.Send, Mirror, *SYNC_OPS))
+        if is_shared:
+            number = self._numbers.setdefault((instruction.op, instruction.origin), len(self._numbers))
+        else:
+            number = _FIRST_PASSING_SITE + id(instruction)
+        self.log.sites.setdefault(number, Site(instruction, range(0)))
+        return number
+
     def run(self, instruction: Instruction, options: Options, await_turn: Callable[[], None]) -> Log | None:
         """Gives an instruction to the current thread, and returns what it left, if anything.
 
         `await_turn` must advance the machine until that thread is current again.
         """
-        encoder = Encoder(_place, first_site=self._next_site, specialise=False)
-        expanded = expand(instruction, options)
+        encoder = Encoder(_place, number=self._number, specialise=False)
         if isinstance(instruction.op, ops.Send):
             encoder.step(steps.Jump, steps.JUMP, distance=steps.Jump.SIZE, fuel=_MESSAGE_FUEL)
-        for each in expanded:
+        fragment = self._fragment(instruction, options)
+        for each in fragment:
             encoder.instruction(each)
         encoder.step(steps.Step, steps.HOST)
-        sites = dict(enumerate(encoder.sites, self._next_site))
-        self._next_site += len(sites)
-        code, tallies = encoder.finish(), np.zeros(encoder.tallies, TALLY) if sites else None
-        if tallies is not None:
+        code, tallies, worker = encoder.finish(), np.zeros(encoder.tallies, TALLY), self.worker
+        if encoder.sites:
             encoder.relocate_tallies(code, address_of(tallies))
-        worker = self.worker
         worker.largest_entry = max(worker.largest_entry, encoder.largest_entry)
-        thread = worker.thread(worker.group, worker.group.cursor)
-        thread.pc = address_of(code)
-        self._waits |= sites
+        worker.thread(worker.group, worker.group.cursor).pc = address_of(code)
         await_turn()
-        for site in sites:
-            del self._waits[site]
-        if tallies is None:
+        written = instruction.written
+        if written and written.shadow and written.shadow.data is not None and not written.shadow.data.any():
+            written.shadow = None
+        if not encoder.sites:
             return None
-        log = Log(dict(self.bindings), sites, chunks=worker.take_log())
+        passing = (_FIRST_PASSING_SITE + id(each.instruction) for each in encoder.sites)
+        sites = {number: self.log.sites.pop(number) for number in passing if number in self.log.sites}
+        log = Log(dict(self.log.bindings), ChainMap(sites, self.log.sites), chunks=worker.take_log(), sources=_sources)
         log.add_tallies(encoder.sites, tallies)
         return log
 
-    def deadlocks(self) -> Log:
-        """A log of the groups that have been abandoned."""
-        worker = self.worker
-        return Log(self.bindings, self._waits, deadlocks=worker.deadlocks, deadlock_count=worker.deadlock_count)
+    def _fragment(self, instruction: Instruction, options: Options) -> list[Instruction]:
+        if isinstance(instruction.op, ops.Report) and not options.checked:
+            return []
+        shadowed = step_with_shadows(instruction, _sources) if options.checked else [instruction]
+        at = shadowed.index(instruction)
+        shadowed[at : at + 1] = observe(instruction, options)
+        return [step for each in shadowed if not isinstance(each.op, Branch) for step in expand(each)]
+
+    def keep(self, log: Log) -> None:
+        """Adds what one instruction left to the log of the whole launch."""
+        self.log.extend(log)
+        if log.chunks and isinstance(log.sites, ChainMap):
+            self.log.sites.update(log.sites.maps[0])
+
+    def finish(self) -> Log:
+        """The log of the whole launch."""
+        self.log.add_worker(self.worker)
+        if self._checked:
+            self.log.add_ledgers([self.worker.ledger], self._placements, self.worker.machine.threads)
+        return self.log

@@ -10,12 +10,14 @@ import attrs
 import numpy as np
 
 from xesim.engine.grid import Grid
+from xesim.engine.ledgers import LEDGER_BYTES, Ledger, Sweep
 from xesim.engine.memory import address_of, aligned_bytes
 from xesim.engine.vm import state
-from xesim.engine.vm.entry import get_resume
+from xesim.engine.vm.entry import RUN, get_resume
 from xesim.engine.vm.primitives import WORD, Record
 from xesim.hardware.arch import CACHE_LINE_BYTES, NAMED_BARRIERS
 from xesim.hardware.dtypes import Array
+from xesim.hardware.findings import Party
 from xesim.hardware.layouts import round_up
 
 MAX_LOG_BYTES = 1 << 30
@@ -48,6 +50,17 @@ class Deadlock:
     exited: tuple[int, ...]
 
 
+@attrs.frozen
+class Stall:
+    """A thread that repeats itself for ever, and the last memory that it touched, if any."""
+
+    where: Party
+    groups: int
+    site: int
+    buffer: int
+    offset: int
+
+
 class Queue:
     """The work-groups of a launch, which workers take in turn."""
 
@@ -58,7 +71,16 @@ class Queue:
 
 
 class Worker:
-    def __init__(self, queue: Queue, *, slm_bytes: int, frame_bytes: int = 0, preset: Array | None = None) -> None:
+    def __init__(
+        self,
+        queue: Queue,
+        *,
+        slm_bytes: int,
+        checked: bool,
+        ledger_bytes: int = 0,
+        frame_bytes: int = 0,
+        preset: Array | None = None,
+    ) -> None:
         self._queue, self._preset = queue, preset
         self._resume = get_resume()
         self._kept: list[Array] = []
@@ -74,10 +96,16 @@ class Worker:
         self._address = self._allocate(state.Machine.SIZE)
         machine = self.machine = state.Machine.at(self._address)
         machine.threads, machine.frame_bytes, machine.slm_bytes = grid.thread_count, frame_bytes, slm_bytes
+        machine.checking, machine.flight = checked, self._allocate(state.Flight.SIZE)
+        self.ledger, self._slm_ledgers = Ledger(LEDGER_BYTES + ledger_bytes), dict[int, Ledger]()
+        self.sweep = Sweep(grid.thread_count, slm_bytes) if checked and slm_bytes else None
+        machine.ledger, machine.sweep = self.ledger.address, self.sweep.address if self.sweep else 0
         machine.range_y, machine.range_z = (1, 1, *grid.groups)[-2:]
         machine.tickets, machine.group_count = address_of(queue.tickets), grid.group_count
         machine.group_order = 0 if queue.order is None else address_of(queue.order)
-        machine.max_slots = max(_RESIDENT_BYTES // (grid.thread_count * (frame_bytes + 512) + slm_bytes + 4096), 2)
+        machine.max_slots = max(
+            _RESIDENT_BYTES // (grid.thread_count * (frame_bytes + 2048) + 2 * slm_bytes + 65536), 2
+        )
         if grid.schedule is not None:
             machine.random = random.Random(grid.schedule).randrange(1, 0x7FFFFFFF)
         for _ in range(min(_SEEDED_RESIDENTS, grid.group_count) if machine.random else 0):
@@ -86,14 +114,16 @@ class Worker:
             self._add_slot()
 
     def run(self, fuel: int) -> int:
-        """Runs until FINISHED, PAUSED for lack of fuel, or HOST_TURN."""
+        """Runs until FINISHED, PAUSED for lack of fuel, STUCK or HOST_TURN."""
         self.machine.fuel = fuel
         while True:
-            status = self._resume(self._address)
+            status = self._resume(self._address, RUN)
             if status == state.CROWDED:
                 self._add_slot()
             elif status == state.LOG_FULL:
                 self._extend_log()
+            elif status == state.LEDGER_FULL:
+                self._extend_ledgers()
             elif status == state.DEADLOCKED:
                 self._abandon_group()
             else:
@@ -106,6 +136,20 @@ class Worker:
 
     def thread(self, group: state.Group, index: int) -> state.Thread:
         return state.Thread.at(group.threads + index * state.THREAD_BYTES)
+
+    @property
+    def has_closed_a_ledger(self) -> bool:
+        return any(each.header.closed for each in (self.ledger, *self._slm_ledgers.values()))
+
+    def forget_being_stuck(self) -> None:
+        """Another worker may have changed memory."""
+        self.machine.version += 1
+        self.machine.stuck_groups = 0
+
+    def _extend_ledgers(self) -> None:
+        for ledger in (self.ledger, self._slm_ledgers[self.machine.current]):
+            if ledger.header.wanted:
+                ledger.make_room((1 + 2 * self.machine.threads) * state.EPOCH_BYTES)
 
     def take_log(self) -> list[Array]:
         """The entries so far, in chunks, which the worker forgets."""
@@ -120,19 +164,23 @@ class Worker:
     def _add_slot(self) -> None:
         """Makes room for one more resident group, which runs next."""
         machine, count = self.machine, self.machine.threads
+        clock_bytes = state.CLOCK_PARTS * count * state.EPOCH_BYTES * machine.checking
         sizes = (
             state.Group.SIZE,
             count * state.THREAD_BYTES,
             count * NAMED_BARRIERS * WORD,
-            NAMED_BARRIERS * state.BARRIER_BYTES,
+            NAMED_BARRIERS * (state.BARRIER_BYTES + 2 * clock_bytes),
+            count * clock_bytes,
             count * WORD,
             count * WORD,
-            machine.slm_bytes,
+            machine.slm_bytes << machine.checking,
             count * machine.frame_bytes,
         )
         starts = [0, *itertools.accumulate(round_up(size, CACHE_LINE_BYTES) for size in sizes)]
         base = self._allocate(starts[-1])
-        address, threads, phases, barriers, free_frames, all_frames, slm, frames, _ = (base + at for at in starts)
+        address, threads, phases, barriers, clocks, free_frames, all_frames, slm, frames, _ = (
+            base + at for at in starts
+        )
 
         def part(start: int, record: type[Record] | type[np.generic], items: int) -> Array:
             dtype = record.numpy_dtype() if issubclass(record, Record) else np.dtype(record)
@@ -143,6 +191,9 @@ class Worker:
         group.free_frames, group.all_frames = free_frames, all_frames
         ids, records = np.arange(count), part(threads, state.Thread, count)
         records["id"], records["phases"] = ids, phases + ids * NAMED_BARRIERS * WORD
+        records["clock"] = clocks + ids * clock_bytes
+        self._slm_ledgers[address] = Ledger(LEDGER_BYTES)
+        group.ledger = self._slm_ledgers[address].address
         local_ids = np.unravel_index(ids, (1, 1, *self._queue.grid.threads)[-3:])
         records["local_x"], records["local_y"], records["local_z"] = local_ids
         if self._preset is not None:

@@ -27,6 +27,11 @@ class Arch:
     max_block_1d_bytes: int
     dpas_n: int
 
+    @property
+    def register_budget_bytes(self) -> int:
+        """A thread's 256 registers. With the usual 128 it has half."""
+        return 256 * self.register_bytes
+
     def __str__(self) -> str:
         return self.name
 

@@ -92,6 +92,6 @@ class Descriptor:
         if len(dwords) not in (8, DESCRIPTOR_DWORDS):
             raise ValueError(f"a descriptor has 16 dwords, of which the first 8 will do; got {len(dwords)}")
         low, high, width, height, pitch, x, y, block = (uint32.wrap(int(dword)) for dword in dwords[:8])
-        sizes = (uint32.wrap(size + 1) for size in (width, height, pitch))
+        width, height, pitch = (uint32.wrap(size + 1) for size in (width, height, pitch))
         shape = ((block & 0xFF) + 1, (block >> 8 & 0xFF) + 1, (block >> 16 & 0xF) + 1)
-        return cls(low | high << 32, *sizes, int32.wrap(x), int32.wrap(y), *shape)
+        return cls(low | high << 32, width, height, pitch, int32.wrap(x), int32.wrap(y), *shape)

@@ -48,7 +48,7 @@ class DType:
         """The greatest finite value of a float type."""
         if self is tf32:
             return float(np.uint32(0x7F7FE000).view(np.float32))
-        return float(ml_dtypes.finfo(self.dtype).max)
+        return float(ml_dtypes.finfo(self.dtype).max)  # type: ignore[no-untyped-call]
 
     def wrap(self, number: int) -> int:
         """`number` as this integer type holds it."""
@@ -58,6 +58,8 @@ class DType:
         return (number - least) % (1 << self.bits) + least
 
     def __call__(self, value: Any) -> Any:
+        if isinstance(value, float | np.floating) and self.is_integer:
+            value = 0 if np.isnan(value) else int(min(max(float(value), self.limits[0]), self.limits[1]))
         if isinstance(value, int) and not self.is_float:
             value = self.wrap(value)
         return value.astype(self) if hasattr(value, "astype") else self.dtype.type(value)

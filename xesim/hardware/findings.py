@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import linecache
 import os
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
+from xesim.hardware.block2d import Descriptor
 from xesim.hardware.drawing import Drawable
 
 Severity = Literal["error", "warning"]
@@ -49,10 +51,25 @@ class Finding(Drawable):
     thread: int | None = None
     group: int | None = None
     other: Party | None = None
-    """The other side of a race or a deadlock."""
+    """The other side of a race or a deadlock, or where an undefined value came to matter."""
     buffer: str | None = None
     index: tuple[int, ...] | None = None
     """The element of `buffer`. It lies outside the shape if the access did."""
+
+    extent: tuple[int, ...] | None = None
+    """How many elements along each axis, from `index`."""
+    shape: tuple[int, ...] | None = None
+    """Of `buffer`."""
+    block: tuple[Descriptor, int] | None = None
+    """For a rule of a 2D surface: the descriptor, and the size of its unit. From a run, its y is 0."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """Its fields as plain values."""
+        return json.loads(self.to_json())  # type: ignore[no-any-return]
+
+    def to_json(self) -> str:
+        """Its fields as a JSON object."""
+        return json.dumps(attrs.asdict(self))
 
     def __str__(self) -> str:
         own = Party(self.file, self.line, self.thread, self.group)

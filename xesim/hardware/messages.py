@@ -2,11 +2,34 @@
 
 from __future__ import annotations
 
-import attrs
+from typing import Any
 
+import attrs
+import numpy as np
+
+from xesim.hardware.block2d import Block2d
 from xesim.hardware.choices import CacheHint
 from xesim.hardware.drawing import Drawable
-from xesim.hardware.dtypes import Array
+from xesim.hardware.dtypes import Array, int64
+
+CLIPPED, PADDING, MASKED = range(-1 << 62, (-1 << 62) + 3)
+"""Why a register byte has no address. They lie below any address, even one before its allocation."""
+REASONS: dict[int, Any] = {CLIPPED: "clipped", PADDING: "padding", MASKED: "masked"}
+
+
+@attrs.frozen
+class BarrierEvent:
+    """A thread reaching a "barrier", an "arrive" or a "fence", or coming out of a "wait"."""
+
+    group: int
+    thread: int
+    kind: str
+    id: int | None
+    """Of a named barrier."""
+    file: str
+    line: int
+    order: int
+    """Its place among the traced events of its work-group."""
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -49,10 +72,39 @@ class Message(Drawable):
     thread: int
     file: str
     line: int
+    order: int = 0
+    """Its place among the traced events of its work-group."""
     data: Array | None = attrs.field(default=None, eq=False)
     """The register bytes that were sent or received."""
 
+    def byte_addresses(self) -> Array:
+        """For each byte of the register operand, its address, or else `CLIPPED`, `PADDING` or `MASKED`."""
+        within_unit = np.arange(self.elem_bytes)
+        if self.w is not None:
+            units = self._block_addresses()
+        elif self.offsets is not None and self.pred is not None:
+            lanes = np.array([int64.wrap((self.addr or 0) + each) for each in self.offsets])
+            enabled = np.array([each == "1" for each in self.pred])
+            units = np.where(enabled, lanes + self.elem_bytes * np.arange(self.vector or 1)[:, None], MASKED).ravel()
+        else:
+            units = (self.addr or 0) + self.elem_bytes * np.arange(self.count or 0)
+        addresses: Array = (units[:, None] + np.where(units[:, None] <= MASKED, 0, within_unit)).ravel()
+        return addresses
+
+    def _block_addresses(self) -> Array:
+        shape = (self.w or 1, self.h or 1, self.array_len or 1)
+        block = Block2d(self.elem_bytes, *shape, bool(self.transpose), bool(self.vnni))
+        which, row, column = np.indices(block.register_index.shape)
+        x, y = (self.x or 0) + which * block.width + column, (self.y or 0) + row
+        inside = (x >= 0) & (x < (self.width_bytes or 0) // self.elem_bytes) & (y >= 0) & (y < (self.height or 0))
+        units = np.full(block.register_elems, PADDING)
+        addresses = (self.base or 0) + y * (self.pitch_bytes or 0) + x * self.elem_bytes
+        units[block.register_index] = np.where(inside, addresses, CLIPPED)
+        return units[: self.reg_bytes // self.elem_bytes] if self.reg_bytes else units
+
     def __repr__(self) -> str:
+        if self.addr is None and self.x is None:
+            return f"<{self.kind} d{8 * self.elem_bytes} {self.buffer}>"
         if self.w is not None:
             flags = "".join(f" {flag}" for flag in ("transpose", "vnni") if getattr(self, flag))
             blocks = f"{self.array_len} x " if self.array_len != 1 else ""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from xesim.hardware.dtypes import bool_, fp32, fp64, tf32
 from xesim.ir.emitter import F32, F64, Emitter, Llvm, shaped_like, splat, stored_type
 
@@ -31,6 +33,16 @@ def saturate(e: Emitter, value: Llvm) -> Llvm:
     for limit, beyond in ((max(least, own_least), "<"), (min(most, own_most), ">")):
         value = e.ir.select(e.compare(beyond, value, splat(limit, value)), splat(limit, value), value)
     return convert(e, value)
+
+
+def smear(e: Emitter, value: Llvm) -> Llvm:
+    """The greatest byte of an unsigned integer, in every byte of another."""
+    bytes_ = [
+        e.ir.and_(e.ir.lshr(value, splat(shift, value)), splat(0xFF, value)) for shift in range(0, e.source.bits, 8)
+    ]
+    greatest = functools.reduce(lambda a, b: e.ir.select(e.compare(">", a, b), a, b), bytes_)
+    result = e.resize(greatest, e.target.bits, signed=False)
+    return e.ir.mul(result, splat(int.from_bytes(b"\1" * e.target.itemsize), result))
 
 
 def widen_for_mma(e: Emitter, stored: Llvm) -> Llvm:

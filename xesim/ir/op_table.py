@@ -156,6 +156,7 @@ OPS = {
         Op("rsqrt", FLOAT, lambda e, a: e.ir.fdiv(splat(1.0, a), e.math("sqrt", a))),
         Op("convert", ANY, conversions.convert, int),
         Op("saturate", INTEGER, conversions.saturate),
+        Op("smear", INTEGER, conversions.smear),
         Op("select", ANY, _select, lambda condition, a, b: a if condition else b, "select"),
         Op("broadcast", ANY, lambda e, a: a, None, "move"),
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import attrs
 
 from xesim.hardware.choices import MemSpace
-from xesim.ir.operations import Insert, Operation, Send
+from xesim.ir.operations import Extract, Insert, Operation, Send
 from xesim.ir.values import Buffer, Value
 
 
@@ -41,6 +41,11 @@ class Instruction:
     operands: tuple[Value, ...]
     result: Value | None
     origin: Origin
+
+    @property
+    def shift(self) -> tuple[Value, ...]:
+        """The run-time shift of an extract or insert, if it has one."""
+        return self.operands[2:] if isinstance(self.op, Insert) else self.operands[1:] * isinstance(self.op, Extract)
 
     @property
     def written(self) -> Value | None:

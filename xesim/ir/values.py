@@ -29,6 +29,10 @@ class Value:
     is_constant: bool = False
     integer: int | None = None
     """The same as a Python number, for a constant that is one integer or boolean."""
+    shadow: Value | None = attrs.field(default=None, init=False)
+    """In immediate mode, where its undefined bytes arose."""
+    loaded_order: Array | None = attrs.field(default=None, init=False)
+    """The register of each (row, column), for as long as it holds just what one tile load gave."""
     serial: int = attrs.field(factory=next_serial, init=False)
 
     @property

@@ -17,7 +17,7 @@ from xesim.hardware.errors import TraceError
 from xesim.hardware.findings import Finding
 from xesim.hardware.layouts import round_up
 from xesim.hardware.messages import Message
-from xesim.ir.operations import Operation
+from xesim.ir.operations import Extract, Insert, Operation
 from xesim.ir.program import Instruction, Origin
 from xesim.ir.values import Buffer, Value
 from xesim.lang.frames import user_stack
@@ -29,6 +29,7 @@ class Recording:
 
     messages: list[Message] = attrs.Factory(list)
     findings: list[Finding] = attrs.Factory(list)
+    instructions: list[Instruction] = attrs.field(factory=list, repr=False)
 
 
 @attrs.define
@@ -93,6 +94,12 @@ class Context(abc.ABC):
     def note_write(self, serial: int) -> None:  # noqa: B027
         """The mutable thing with this serial is about to be changed."""
 
+    def note_branch(self, value: Value) -> None:  # noqa: B027
+        """Python is about to look at this value's contents, to decide what to do."""
+
+    def note_filled(self, buffer: Buffer, view: Array) -> None:  # noqa: B027
+        """The host has written this part of a buffer."""
+
     @contextlib.contextmanager
     def recording(self, access: object) -> Iterator[Recording]:
         """Marks the instructions within as one tile access."""
@@ -128,6 +135,8 @@ def current_if_any() -> Context | None:
 def emit(op: Operation, operands: Sequence[Value], dtype: DType, size: int = 1) -> Value:
     """An instruction that has a result."""
     context, result = current(), Value(dtype, size)
+    if isinstance(op, Extract) and op.region.covers(operands[0]) and dtype is operands[0].dtype:
+        result.loaded_order = operands[0].loaded_order
     context.append(Instruction(op, tuple(operands), result, context.origin()))
     return result
 
@@ -135,4 +144,6 @@ def emit(op: Operation, operands: Sequence[Value], dtype: DType, size: int = 1) 
 def perform(op: Operation, *operands: Value) -> None:
     """An instruction that has none."""
     context = current()
+    if isinstance(op, Insert):
+        operands[0].loaded_order = operands[1].loaded_order if op.region.covers(operands[0]) else None
     context.append(Instruction(op, operands, None, context.origin()))

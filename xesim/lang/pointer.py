@@ -159,6 +159,8 @@ class Pointer(Composite):
         if source.size > target.size:
             raise ValueError(f"{source.size} elements do not fit in the {target.size} that this pointer reaches")
         target.flat[: source.size] = source.ravel()
+        if self.space is MemSpace.local:
+            current().note_filled(next(iter(self._buffers)), target.reshape(-1)[: source.size])
 
     def __repr__(self) -> str:
         names = " or ".join(sorted(buffer.name for buffer in self._buffers))

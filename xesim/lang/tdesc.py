@@ -9,9 +9,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from xesim.hardware.block2d import BLOCK_LIMITS, Descriptor
+from xesim.hardware.arch import get_arch
+from xesim.hardware.block2d import BLOCK_LIMITS, Block2d, Descriptor
+from xesim.hardware.choices import MemSpace
 from xesim.hardware.drawing import Drawable
 from xesim.hardware.errors import ConfigError, TraceError
+from xesim.hardware.findings import Finding
+from xesim.hardware.shape_checks import check_descriptor
 from xesim.lang.context import current
 from xesim.lang.markers import Composite
 from xesim.lang.numeric import Int, Scalar, integer
@@ -66,6 +70,18 @@ class TDesc(Composite, Drawable):
     def moved(self, x: Int = 0, y: Int = 0) -> TDesc:
         """The same block, that much further on."""
         return attrs.evolve(self, x=self.x + x, y=self.y + y)  # type: ignore[operator]
+
+    def check(
+        self, elem_bytes: int, op: str = "load", *, transpose: bool = False, vnni: bool = False, arch: str = "pvc"
+    ) -> list[Finding]:
+        """The rules that a "load", "store" or "prefetch" with this descriptor would break. It needs no memory."""
+        if op not in ("load", "store", "prefetch"):
+            raise ValueError(f'op must be "load", "store" or "prefetch", not {op!r}')
+        if operator.index(elem_bytes) < 1:
+            raise ValueError(f"elem_bytes must be positive, not {elem_bytes}")
+        block = Block2d(elem_bytes, self.block_width, self.block_height, self.array_len, bool(transpose), bool(vnni))
+        space = self.base.space if isinstance(self.base, Pointer) else MemSpace.global_
+        return check_descriptor(self._known(), block, op, space, get_arch(arch))
 
     def _known(self) -> Descriptor:
         fields = attrs.asdict(self, recurse=False)

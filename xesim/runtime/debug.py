@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from xesim.engine.assembly.expand import Options
+from xesim.engine.assembly.observe import Options, Trace
 from xesim.engine.execute import bind_slm
 from xesim.engine.grid import Grid
-from xesim.engine.log import Log
+from xesim.engine.log import Binding, Log
 from xesim.engine.stepper import Stepper
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array, DType, bool_, int32
@@ -60,9 +60,13 @@ class DebugLaunch:
     ) -> None:
         self.kernel, self.arguments, self.ranges = kernel, arguments, ranges
         self.grid, self.checks, self.options = grid, checks, options
-        self.stepper = Stepper(grid, checks.arch.slm_bytes)
+        self.stepper = Stepper(
+            grid,
+            checked=checks.are_on,
+            slm_bytes=checks.arch.slm_bytes,
+            arrays=[each.memory for each in arguments.arrays],
+        )
         self.slm = SlmLayout(len(arguments.arrays))
-        self.log = Log()
         self.failure: BaseException | None = None
         self.threads: dict[Turn, _Thread] = {}
         self._running: _Thread | None = None
@@ -72,6 +76,8 @@ class DebugLaunch:
             Buffer(each.name, index, MemSpace.global_, each.dtype, address=each.memory.address, memory=each.memory)
             for index, each in enumerate(arguments.arrays)
         ]
+        for buffer in self._buffers:
+            self.stepper.bind(Binding(buffer, buffer.memory, buffer.address))
 
     def scalar(self, name: str) -> Scalar:
         dtype, element = self.arguments.scalars[name]
@@ -98,8 +104,7 @@ class DebugLaunch:
             for array, before in saved if isinstance(self.failure, ReadOnlyStore) else ():
                 array[...] = before
             raise self.failure
-        self.log.extend(self.stepper.deadlocks())
-        return self.log
+        return self.stepper.finish()
 
     def hand_over(self, turn: Turn | None) -> None:
         """Lets another thread run, or ends the launch."""
@@ -157,8 +162,8 @@ class _Thread(SteppingContext):
         return buffer
 
     def array_of(self, buffer: Buffer) -> Array:
-        raw = (ctypes.c_char * buffer.nbytes).from_address(self._stepper.worker.group.slm + buffer.address)
-        return np.frombuffer(raw, buffer.dtype.dtype).reshape(buffer.shape)
+        raw = (ctypes.c_uint8 * buffer.nbytes).from_address(self._stepper.worker.group.slm + buffer.address)
+        return np.asarray(memoryview(raw)).view(buffer.dtype.dtype).reshape(buffer.shape)
 
     def _await_turn(self) -> None:
         turn = self._stepper.advance()
@@ -169,9 +174,9 @@ class _Thread(SteppingContext):
             raise _Abandoned
 
     def _keep(self, log: Log) -> None:
-        if not self._options.trace and any(isinstance(op, ops.Send) for op, _ in log.visits):
+        if not self._options.trace and log.count(Trace):
             log.chunks = []  # they were traced only for a tile access
-        self._launch.log.extend(log)
+        self._stepper.keep(log)
 
     def _main(self) -> None:
         launch = self._launch
@@ -193,7 +198,10 @@ class _Thread(SteppingContext):
     def _call_kernel(self) -> None:
         launch = self._launch
         ids = (
-            tuple(Scalar(integer_constant(int(each), int32)) for each in (*np.unravel_index(linear, extents), linear))
+            tuple(
+                Scalar(integer_constant(int(each), int32))
+                for each in np.append(np.unravel_index(linear, extents), linear)
+            )
             for linear, extents in zip(self._turn, (launch.grid.groups, launch.grid.threads), strict=True)
         )
         item = NdItem(*ids, *(tuple(make(launch) for make in each) for each in launch.ranges))

@@ -12,7 +12,7 @@ import numpy as np
 
 from xesim.analysis.faults import findings_in
 from xesim.analysis.messages import messages_in
-from xesim.engine.assembly.expand import Options
+from xesim.engine.assembly.observe import Options
 from xesim.engine.grid import Grid
 from xesim.engine.log import Log
 from xesim.engine.memory import HostMemory
@@ -31,7 +31,7 @@ class _Session(SteppingContext):
     """Values and SLM own their memory, so they can be used in any other session too."""
 
     def __init__(self, checks: Checks, history: Recording | None) -> None:
-        super().__init__(_ready_stepper(), checks, Options(checked=checks.are_on, trace=history is not None))
+        super().__init__(_ready_stepper(checks), checks, Options(checked=checks.are_on, trace=history is not None))
         self._history = history
         self._layout = SlmLayout()
         self._slm: dict[Buffer, Buffer] = {}
@@ -52,17 +52,17 @@ class _Session(SteppingContext):
         try:
             turn = self._stepper.advance()
         except BaseException:
-            self._stepper = _ready_stepper()
+            self._stepper = _ready_stepper(self._checks)
             raise
         if turn is None:  # the one thread waits for others
-            stuck, self._stepper = self._stepper, _ready_stepper()
-            self._keep(stuck.deadlocks())
+            stuck, self._stepper = self._stepper, _ready_stepper(self._checks)
+            self._keep(stuck.finish())
 
     def _keep(self, log: Log) -> None:
         if self._history is not None:
             self._history.messages += messages_in(log)
-        if self._checks.are_on and not self._recordings and (log.faults or log.deadlocks):
-            self._announce(findings_in(log, self._checks.allow))
+        if self._checks.are_on and not self._recordings:
+            self._announce(findings_in(log, self.arch, self._checks.allow))
 
     @contextlib.contextmanager
     def recording(self, access: object) -> Iterator[Recording]:
@@ -80,8 +80,8 @@ class _Session(SteppingContext):
             warnings.warn_explicit(FindingWarning(finding), FindingWarning, finding.file, finding.line)
 
 
-def _ready_stepper() -> Stepper:
-    stepper = Stepper(Grid(), slm_bytes=0)
+def _ready_stepper(checks: Checks) -> Stepper:
+    stepper = Stepper(Grid(), checked=checks.are_on)
     stepper.advance()
     return stepper
 

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 
-from xesim.analysis.deadlocks import describe_deadlocks
-from xesim.analysis.faults import findings_in
+from xesim.analysis.barriers import describe_deadlocks
 from xesim.analysis.probes import printed_text
-from xesim.engine.assembly.expand import Options
+from xesim.analysis.registers import slm_findings
+from xesim.engine.assembly.observe import Options
 from xesim.engine.execute import Interrupted, execute
 from xesim.engine.grid import Grid
 from xesim.engine.log import Log
@@ -22,12 +22,12 @@ from xesim.engine.memory import HostMemory
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Finding
-from xesim.hardware.rules import RULES
 from xesim.ir.program import Program
 from xesim.lang.usm import Mirror, mirror_of
 from xesim.runtime.arguments import Arguments
+from xesim.runtime.observers import observer
 from xesim.runtime.options import Checks
-from xesim.runtime.run import KernelError, Run, raise_on_errors, read_only_error
+from xesim.runtime.run import Run, raise_on_errors, read_only_error
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -81,30 +81,29 @@ class Job:
     def conclude(self, log: Log, refusals: Sequence[Finding] = ()) -> Run:
         """The run that left this log. It raises as `check` says."""
         checks = self.checks
-        findings = list(refusals) or (findings_in(log, checks.allow) if checks.are_on else [])
-        run = Run(self.name, self.program, log, findings, time.perf_counter() - self.started, traced=self.options.trace)
+        run = Run(self.name, self.program, log, self.grid, checks, traced=self.options.trace, is_refused=bool(refusals))
+        run.seconds = time.perf_counter() - self.started
         if log.deadlocks and not checks.are_on:
             warnings.warn(f"work-groups were abandoned: {describe_deadlocks(log)[0]}", RuntimeWarning, stacklevel=4)
-        if refusals and not checks.are_on:
-            raise KernelError(findings, run)
-        if checks.check == "raise":
-            raise_on_errors(findings, run)
+        if (on_run := observer().on_run) is not None:
+            on_run(run)
+        if checks.check != "report":
+            raise_on_errors(run.findings, run)
         return run
 
     def find_refusals(self) -> list[Finding]:
         """Why no GPU of this kind could launch the program, if that is so."""
-        program, arch = self.program, self.checks.arch
-        if program is None or program.slm_bytes <= arch.slm_bytes or "slm-size" in self.checks.allow:
+        if self.program is None or "slm-size" in self.checks.allow:
             return []
-        last = program.buffers[-1]
-        message = f"the kernel declares {program.slm_bytes:,} bytes of SLM, and {arch} has {arch.slm_bytes:,}"
-        return [attrs.evolve(RULES["slm-size"].finding(message), buffer=last.name, file=last.file, line=last.line)]
+        return slm_findings(self.program, self.checks.arch)
 
     def _execute(self) -> Log:
         assert self.program is not None
         parameters = {value: self.arguments.scalars[name][1] for name, value in self.program.parameters.items()}
+        report = observer().on_progress
+        progress = report and (lambda done: report(self.name, done, self.grid.group_count))
         try:
-            log = execute(self.program, self.memories, parameters, self.grid, self.options, self.workers)
+            log = execute(self.program, self.memories, parameters, self.grid, self.options, self.workers, progress)
         except Interrupted as interrupt:
             sys.stdout.write(printed_text(interrupt.log))
             raise KeyboardInterrupt(*interrupt.args) from None

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from xesim.engine.assembly.expand import Options
+from xesim.engine.assembly.observe import Options
 from xesim.hardware.dtypes import int32
 from xesim.lang.context import current_if_any
 from xesim.lang.frames import user_traceback
@@ -14,6 +14,7 @@ from xesim.lang.kernel import Kernel
 from xesim.runtime.arguments import Arguments
 from xesim.runtime.debug import DebugLaunch
 from xesim.runtime.job import Job
+from xesim.runtime.observers import observer
 from xesim.runtime.on_device import Session, run_on_device
 from xesim.runtime.options import Checks, count_workers, make_grid
 from xesim.runtime.programs import get_program
@@ -65,14 +66,15 @@ def launch(
         raise ValueError('debug=True runs the kernel as plain Python, which no device can; use device="sim"')
     if (context := current_if_any()) is not None and context.is_tracing:
         raise TypeError("a kernel cannot launch another; call it as a function")
-    checks = Checks(arch, check, allow, mend)
+    checks = Checks(observer().arch or arch, observer().check or check, allow, mend)
     grid, workers = make_grid(groups, threads, only_groups, schedule, checks.arch), count_workers(workers)
     arguments = Arguments(kernel, args)
     ranges = [
         [arguments.add_scalar(f"get_{name}_range({axis})", count, int32) for axis, count in enumerate(counts)]
         for name, counts in (("group", grid.groups), ("local", grid.threads))
     ]
-    options = Options(checked=checks.are_on, trace=bool(trace), yield_at_messages=schedule is not None)
+    trace = bool(trace or observer().trace)
+    options = Options(checks.are_on, trace, follow=trace and checks.are_on, yield_at_messages=schedule is not None)
     try:
         program = None if debug else get_program(kernel, arguments, ranges, checks)
     except (Exception, KeyboardInterrupt) as error:

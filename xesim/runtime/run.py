@@ -3,41 +3,177 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Sequence
+from typing import Any
 
-from xesim.analysis.messages import Messages
+import numpy as np
+
+from xesim.analysis.cost import Cost, count_by_line
+from xesim.analysis.faults import findings_in
+from xesim.analysis.footprints import Footprint
+from xesim.analysis.messages import Messages, barriers_in
 from xesim.analysis.probes import Probe, probes_in
+from xesim.analysis.provenance import History, Touch
+from xesim.analysis.registers import launch_findings, peak_registers
+from xesim.engine.grid import Grid
 from xesim.engine.log import Log
+from xesim.engine.memory import HostMemory
+from xesim.hardware.arch import ARCHS, Arch
+from xesim.hardware.choices import MemSpace
 from xesim.hardware.drawing import Drawable
+from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Finding
+from xesim.hardware.messages import BarrierEvent
 from xesim.ir.program import Program
+from xesim.lang.arrays import asarray
+from xesim.runtime.options import Checks
 
 _FINDINGS_SHOWN = 10
 
 
+class Portability(dict[str, list[Finding]]):
+    """The findings of one run on each GPU, by its name. A GPU with no errors can run it."""
+
+    def __repr__(self) -> str:
+        lines = []
+        for name, findings in self.items():
+            errors, warnings = (
+                sorted({each.rule for each in findings if each.severity == kind}) for kind in ("error", "warning")
+            )
+            verdict = f"breaks {', '.join(errors)}" if errors else "legal"
+            lines.append(f"{name}: {verdict}" + f", with warnings of {', '.join(warnings)}" * bool(warnings))
+        return "\n".join(lines)
+
+
 class Run(Drawable):
-    """One launch of a kernel. Its results are in the arrays that it was given."""
+    """One launch of a kernel. Its results are in the arrays that it was given.
+
+    Wherever a method takes an array, it takes an argument of the launch, any view of one, or its name.
+    """
 
     def __init__(
-        self, name: str, program: Program | None, log: Log, findings: list[Finding], seconds: float, *, traced: bool
+        self,
+        name: str,
+        program: Program | None,
+        log: Log,
+        grid: Grid,
+        checks: Checks,
+        *,
+        traced: bool,
+        is_refused: bool,
     ) -> None:
-        self._name, self._log = name, log
+        self._log, self._grid, self._checks, self._traced = log, grid, checks, traced
+        self._history = History(log, traced=traced)
+        self.name = name
+        self.arch = checks.arch
         self.program = program
         """What each thread ran. `print` it to read it. Under `debug=True` nothing is traced, and it is None."""
-        self.findings = findings
+        self.findings = self._findings_on(checks.arch) if checks.are_on or is_refused else []
         self.messages = Messages(log, traced=traced)
-        self.seconds = seconds
+        self.seconds = 0.0
         """How long the simulator took on this CPU, tracing included. It says nothing of a GPU."""
+
+    def _findings_on(self, arch: Arch) -> list[Finding]:
+        own = launch_findings(self.program, self._grid.thread_count, arch) if self.program else []
+        return findings_in(self._log, arch, self._checks.allow) + [
+            each for each in own if each.rule not in self._checks.allow
+        ]
+
+    def _require(self, what: str, *, trace: bool = False) -> None:
+        if trace and not self._traced:
+            raise ValueError(f"{what} needs a launch with trace=True")
+        if not trace and not self._checks.are_on:
+            raise ValueError(f'{what} needs the checks; launch without check="off"')
+
+    def portability(self) -> Portability:
+        """What these very messages would break on each GPU."""
+        self._require("portability")
+        return Portability({name: self._findings_on(arch) for name, arch in ARCHS.items()})
 
     @functools.cached_property
     def probes(self) -> dict[str, list[Probe]]:
         """What `probe` recorded, by name, in the order of group, thread and visit."""
         return probes_in(self._log)
 
+    @functools.cached_property
+    def barriers(self) -> list[BarrierEvent]:
+        """Every barrier and fence, group by group. It needs `trace=True`."""
+        self._require("barriers", trace=True)
+        return barriers_in(self._log)
+
+    @functools.cached_property
+    def cost(self) -> Cost:
+        """Counts of what the run asks of a GPU. With `check="off"` it has only messages and matrix products."""
+        ends = (
+            each.address + each.buffer.nbytes
+            for each in self._log.bindings.values()
+            if each.buffer.space is MemSpace.local
+        )
+        peak = self.program and peak_registers(self.program)[0]
+        return Cost(count_by_line(self._log), max(ends, default=0), peak, self.arch.register_budget_bytes, self._log)
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        """The array arguments, by name."""
+        bindings = sorted(self._log.bindings.items())
+        return {each.buffer.name: each.memory.array for _, each in bindings if each.buffer.space is MemSpace.global_}
+
+    def _memory(self, array: Any) -> HostMemory:
+        if not isinstance(array, str):
+            return HostMemory(asarray(array))
+        names = [array] if array in self.arrays else [each for each in self.arrays if each.startswith(f"{array}.")]
+        if len(names) != 1:
+            raise ValueError(f"{array!r} names no one array of this run, which has {', '.join(self.arrays)}")
+        return HostMemory(self.arrays[names[0]])
+
+    def _footprint(self, array: Any, what: str) -> Footprint:
+        self._require(what)
+        if self._log.is_incomplete:
+            raise ValueError(
+                f"{what} needs every access, and this run made too many to keep; narrow it with only_groups"
+            )
+        return Footprint(self._log, self._memory(array))
+
+    def who_wrote(self, array: Any, *index: int) -> Touch | None:
+        """The last write to an element, or None if nothing wrote it."""
+        memory = self._memory(array)
+        found = self._footprint(array, "who_wrote").last_write(_offset_of(memory.array, index))
+        return found and self._history.write(*found, memory.array.itemsize)
+
+    def who_read(self, array: Any, *index: int) -> list[Touch]:
+        """Every read of an element. It needs `trace=True`."""
+        self._require("who_read", trace=True)
+        memory = self._memory(array)
+        return self._history.reads(memory.host + _offset_of(memory.array, index), memory.array.itemsize)
+
+    def coverage(self, array: Any) -> Array:
+        """How often each element was written."""
+        return self._footprint(array, "coverage").coverage()
+
+    def undefined(self, array: Any) -> Array:
+        """A mask of the elements that were left holding an undefined value."""
+        return self._footprint(array, "undefined").undefined()
+
+    def writers(self, array: Any) -> Array:
+        """For each element, the `group`, `thread` and `line` of its last write, or -1 in all three."""
+        return self._footprint(array, "writers").writers()
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """Writes the findings, the cost and, if it was traced, the explorer as one self-contained file."""
+        self.draw().save_html(path)
+
     def __repr__(self) -> str:
         found = f"{len(self.findings) or 'no'} finding{'s' * (len(self.findings) != 1)}"
-        head = f"<Run of {self._name}: {len(self.messages):,} messages in {self.seconds:.3g} s, {found}>"
+        head = f"<Run of {self.name}: {len(self.messages):,} messages in {self.seconds:.3g} s, {found}>"
         return "\n".join([head, format_findings(self.findings)]) if self.findings else head
+
+
+def _offset_of(array: Array, index: Sequence[Any]) -> int:
+    index = index[0] if len(index) == 1 and isinstance(index[0], tuple) else index
+    if len(index) != array.ndim or not all(-count <= at < count for at, count in zip(index, array.shape, strict=True)):
+        raise IndexError(f"{tuple(index)} is not an element of an array of shape {array.shape}")
+    return int(np.dot(np.mod(index, array.shape), array.strides))
 
 
 def format_findings(findings: Sequence[Finding]) -> str:

@@ -8,14 +8,18 @@ from collections.abc import Iterator
 
 import attrs
 
-from xesim.analysis.faults import findings_in, fold
+from xesim.analysis.faults import findings_in, fold, without_consequences
 from xesim.analysis.messages import messages_in
-from xesim.engine.assembly.expand import Options
+from xesim.engine.assembly.observe import Options
+from xesim.engine.assembly.shadows import Branch
 from xesim.engine.log import Binding, Log
 from xesim.engine.stepper import Stepper
+from xesim.hardware.choices import MemSpace
+from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import TraceError
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
+from xesim.ir.values import Buffer, Value
 from xesim.lang.context import Context, Recording
 from xesim.runtime.options import Checks
 from xesim.runtime.run import read_only_error
@@ -52,11 +56,21 @@ class SteppingContext(Context):
                 self._stepper.bind(Binding(buffer, buffer.memory, buffer.address))
         options = attrs.evolve(self._options, trace=True) if self._recordings else self._options
         log = self._stepper.run(instruction, options, self._await_turn)
+        for recording in self._recordings:
+            recording.instructions.append(instruction)
         if log is not None:
             for recording in self._recordings:
                 recording.messages += messages_in(log)
-                recording.findings += findings_in(log, self._checks.allow) if self._checks.are_on else []
+                recording.findings += findings_in(log, self.arch, self._checks.allow) if self._checks.are_on else []
             self._keep(log)
+
+    def note_branch(self, value: Value) -> None:
+        if value.shadow is not None:
+            self.append(Instruction(Branch(), (value,), None, self.origin()))
+
+    def note_filled(self, buffer: Buffer, view: Array) -> None:
+        if buffer.space is MemSpace.local and self._checks.are_on:
+            self._stepper.mark_written(buffer, view)
 
     @contextlib.contextmanager
     def recording(self, access: object) -> Iterator[Recording]:
@@ -66,4 +80,4 @@ class SteppingContext(Context):
                 yield recording
             finally:
                 self._recordings.pop()
-        recording.findings[:] = fold(recording.findings)
+        recording.findings[:] = without_consequences(fold(recording.findings))

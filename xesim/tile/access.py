@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import attrs
 
 from xesim.hardware.drawing import Drawable
-from xesim.hardware.dtypes import fp32, tf32
+from xesim.hardware.dtypes import Array, fp32, tf32
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.findings import Finding
-from xesim.hardware.messages import Message
-from xesim.lang.context import current
+from xesim.hardware.messages import PADDING, REASONS, Message
+from xesim.ir.routing import MESSAGE_SHIFT, NOWHERE, route_bytes
+from xesim.lang.context import Recording, current
 from xesim.lang.markers import Static
-from xesim.tile.payload import MemPayload
-from xesim.tile.plans.plan import Plan, Request
+from xesim.tile.payload import MemPayload, Payload
+from xesim.tile.plans.departures import named_order
+from xesim.tile.plans.plan import Plan, Position, Request
 from xesim.tile.plans.prefetch import PrefetchPlan
 from xesim.tile.prefetch import PrefetchPayload
 from xesim.tile.tile import Tile
@@ -23,25 +26,86 @@ from xesim.tile.tile import Tile
 Action = Literal["load", "store", "prefetch"]
 
 
-@attrs.frozen(eq=False, repr=False)
-class Access(Static, Drawable):
-    """One tile load, store or prefetch. Its lists are filled in immediate mode and under `debug=True`."""
+class Surface(NamedTuple):
+    """Where an access was, in memory terms: x runs along the contiguous axis. Sizes are in elements."""
 
-    action: Action
-    _plan: Plan
-    messages: list[Message]
-    findings: list[Finding]
+    base: int
+    """In bytes, from the start of the allocation."""
+    width: int
+    height: int
+    pitch_bytes: int
+    x: int
+    y: int
+
+
+class Source(NamedTuple):
+    """Where one register element of a tile came from, or went.
+
+    A zero is "data" if memory held it, "clipped" if it lies outside the surface, and "padding" if the message
+    made it up. An "untouched" register is in no message.
+    """
+
+    kind: str
+    message: int | None = None
+    """Its place in `Access.messages`."""
+    row: int | None = None
+    column: int | None = None
+    """Of data, on the surface, in memory terms."""
+
+
+class Access(Static, Drawable):
+    """One tile load, store or prefetch. It has contents in immediate mode and under `debug=True`."""
+
+    def __init__(self, action: Action, plan: Plan, at: Position, recording: Recording, tile: Tile | None) -> None:
+        self.action, self.arch = action, current().arch
+        self.tile_desc = tile.desc if tile else plan.tile_desc
+        self.dtype, self.msg_type, self.mem_layout = plan.dtype, plan.message_type, plan.memory_layout
+        self.messages: list[Message] = recording.messages
+        self.findings: list[Finding] = recording.findings
+        self._plan, self._at, self._instructions = plan, at, recording.instructions
+        self._storage = tile and tile.reg._storage
+        self.registers: Array | None = tile.reg.numpy() if tile and not current().is_tracing else None
+        """The tile's elements afterwards, in register order."""
+
+    @functools.cached_property
+    def surface(self) -> Surface:
+        at, base = self._at, self._at.base
+        x, y, width, height = map(int, self._plan.meant(at))
+        return Surface(next(iter(base._buffers)).address + int(base._offset), width, height, int(at.pitch_bytes), x, y)
+
+    @functools.cached_property
+    def sources(self) -> list[Source]:
+        """One for each register element."""
+        if self._storage is None:
+            return []
+        size, surface, sources = self.dtype.itemsize, self.surface, []
+        addresses = [each.byte_addresses().tolist() for each in self.messages]
+        for route in route_bytes(self._instructions, self._storage)[::size].tolist():
+            message, byte = divmod(route, 1 << MESSAGE_SHIFT)
+            if route == NOWHERE or byte >= len(addresses[message]):
+                sources.append(Source("untouched"))
+            elif (address := addresses[message][byte]) in REASONS:  # a tile's lanes are disabled only at the edges
+                sources.append(Source("padding" if address == PADDING else "clipped", message))
+            else:
+                # Of the ways to name an address, the one whose column is nearest the tile's.
+                middle = (2 * surface.x + self._plan.memory_shape[0] - 1) * size // 2
+                pitch = max(surface.pitch_bytes, 1)
+                row = (address - surface.base - middle + pitch // 2) // pitch if surface.height > 1 or surface.y else 0
+                sources.append(Source("data", message, row, (address - surface.base - row * pitch) // size))
+        return sources
 
     def __repr__(self) -> str:
-        plan = self._plan
-        head = f"tile_{self.action} of {plan.dtype} {plan.tile_desc} by {plan.message_type}"
+        head = f"tile_{self.action} of {self.dtype} {self.tile_desc} by {self.msg_type}"
         return "\n".join([head, *(f"  {each}" for each in self.messages), *map(str, self.findings)])
 
 
-def _perform(action: Action, plan: Plan, send: Callable[[], None]) -> Access:
+def _perform(action: Action, payload: Payload, tile: Tile | None, send: Callable[[Position], None]) -> Access:
+    plan, at = payload._plan, payload._where()
     with current().recording((action, plan)) as recording:
-        send()
-    return Access(action, plan, recording.messages, recording.findings)
+        send(at)
+    if tile and action == "load":
+        tile.reg._storage.loaded_order = named_order(tile.desc, tile.dtype.itemsize)
+    return Access(action, plan, at, recording, tile)
 
 
 def _plan_for(action: Action, tile: Tile, payload: MemPayload) -> Plan:
@@ -67,7 +131,7 @@ def tile_load(
     The other messages ignore the surface's size. Cache hints are for global memory.
     """
     plan, request = _plan_for("load", tile, payload), Request(l1, l2, bool(oob_check))
-    return _perform("load", plan, lambda: plan.load(tile, payload._where(), request))
+    return _perform("load", payload, tile, lambda at: plan.load(tile, at, request))
 
 
 def tile_store(
@@ -80,7 +144,7 @@ def tile_store(
     """
     plan = _plan_for("store", tile, payload)
     request = Request(l1 or plan.STORE_HINTS[0], l2 or plan.STORE_HINTS[1], bool(oob_check))
-    return _perform("store", plan, lambda: plan.store(tile, payload._where(), request))
+    return _perform("store", payload, tile, lambda at: plan.store(tile, at, request))
 
 
 def tile_prefetch(payload: PrefetchPayload, *, l1: str = "cached", l2: str = "cached") -> Access:
@@ -88,4 +152,4 @@ def tile_prefetch(payload: PrefetchPayload, *, l1: str = "cached", l2: str = "ca
     plan = getattr(payload, "_plan", None)
     if not isinstance(plan, PrefetchPlan):
         raise TypeError(f"tile_prefetch takes a PrefetchPayload, not a {type(payload).__name__}")
-    return _perform("prefetch", plan, lambda: plan.prefetch(payload._where(), Request(l1, l2, False)))
+    return _perform("prefetch", payload, None, lambda at: plan.prefetch(at, Request(l1, l2, False)))

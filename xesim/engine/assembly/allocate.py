@@ -8,7 +8,6 @@ from __future__ import annotations
 import bisect
 from collections import defaultdict
 
-from xesim.engine.assembly.expand import shift_of
 from xesim.engine.assembly.flatten import Flat, JumpUnless
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.layouts import round_up
@@ -20,7 +19,7 @@ from xesim.ir.values import Region, Value
 def _plain_region(instruction: Instruction, kind: type[ops.Extract | ops.Insert]) -> Region | None:
     """The region of such an instruction, if it is contiguous and stays put."""
     op = instruction.op
-    return op.region if isinstance(op, kind) and not op.region.scattered and not shift_of(instruction) else None
+    return op.region if isinstance(op, kind) and not op.region.scattered and not instruction.shift else None
 
 
 class Allocation:

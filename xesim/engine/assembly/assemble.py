@@ -10,13 +10,15 @@ import numpy as np
 
 from xesim.engine.assembly.allocate import Allocation
 from xesim.engine.assembly.encode import Encoder, Site
-from xesim.engine.assembly.expand import Options, expand
+from xesim.engine.assembly.expand import expand
 from xesim.engine.assembly.flatten import Flat, JumpUnless
+from xesim.engine.assembly.observe import Options, observe
+from xesim.engine.assembly.shadows import Sources, with_shadows
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
 from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import TraceError
-from xesim.ir.operations import Mma
+from xesim.ir.operations import Mma, Report
 from xesim.ir.program import Instruction, Label, Origin, Program
 from xesim.ir.simplify import drop_unused, rewrite
 from xesim.ir.values import Value
@@ -38,6 +40,7 @@ class Executable:
     """The start of every frame: room for the ids and parameters, and the constants."""
     parameters: dict[Value, int]
     origins: list[tuple[int, Origin]]
+    sources: Sources
 
     def origin_at(self, code_offset: int) -> Origin:
         """Where the step at this byte of the code came from."""
@@ -55,7 +58,9 @@ def assemble(program: Program, options: Options) -> Executable:
 
 
 def _assemble(program: Program, options: Options) -> Executable:
-    flat = Flat().add(drop_unused(rewrite(program.body, lambda each: expand(each, options))))
+    body, sources = drop_unused(rewrite(program.body, lambda each: [] if _is_off(each, options) else [each])), Sources()
+    body = rewrite(body, lambda each: observe(each, options))
+    flat = Flat().add(drop_unused(rewrite(with_shadows(body, sources) if options.checked else body, expand)))
     parameters = {
         value: state.FRAME_HEADER_BYTES + WORD * index for index, value in enumerate(program.parameters.values())
     }
@@ -83,7 +88,12 @@ def _assemble(program: Program, options: Options) -> Executable:
         preset,
         parameters,
         origins or [(0, Origin())],
+        sources,
     )
+
+
+def _is_off(instruction: Instruction, options: Options) -> bool:
+    return isinstance(instruction.op, Report) and not options.checked
 
 
 def _encode(flat: Flat, allocation: Allocation, encoder: Encoder) -> list[tuple[int, Origin]]:

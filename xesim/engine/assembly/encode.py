@@ -8,18 +8,20 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from xesim.engine.assembly.expand import Trace, Widen, Yield, shift_of
+from xesim.engine.assembly.expand import Widen
+from xesim.engine.assembly.observe import Count, Follow, Sample, Trace, Yield
+from xesim.engine.assembly.shadows import Disabled, Mirror, Use
 from xesim.engine.bodies import jit
 from xesim.engine.bodies.arithmetic import Atomic, Elementwise, Reduction
 from xesim.engine.bodies.body import LANES, Body
 from xesim.engine.bodies.matrix import Multiplication, Widening
 from xesim.engine.bodies.permutation import Permutation
-from xesim.engine.vm import steps
+from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
-from xesim.engine.vm.state import ENTRY_BYTES, TALLY_BYTES
-from xesim.hardware.choices import MemSpace
+from xesim.hardware.choices import MemoryKind, MemSpace
 from xesim.hardware.dtypes import Array
 from xesim.hardware.layouts import round_up
+from xesim.hardware.surface_checks import SURFACE_FAULTS
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.ir.values import Region, Value
@@ -28,6 +30,8 @@ PRINT_LIMIT = 1000
 """The most lines that a launch prints."""
 
 _ACTIONS = {"load": steps.LOAD, "store": steps.STORE, "prefetch": steps.PREFETCH}
+_ACTIONS |= {"atomic": steps.ATOMIC, "peek": steps.ATOMIC_LOAD}
+_LIMITS = {ops.Print: PRINT_LIMIT, Sample: 16}
 _NO_LIMIT = 1 << 62
 
 
@@ -36,16 +40,21 @@ class Site:
     """An instruction that the machine tallies or logs, or where a thread can wait."""
 
     instruction: Instruction
-    tally: int
-    """The index of its first tally."""
+    tallies: range
 
 
 class Encoder:
-    """Appends steps to `words`. `offset` says where each value lies."""
+    """Appends steps to `words`. `offset` says where each value lies, and `number` numbers sites."""
 
-    def __init__(self, offset: Callable[[Value], int], *, first_site: int = 0, specialise: bool = True) -> None:
+    def __init__(
+        self,
+        offset: Callable[[Value], int],
+        *,
+        number: Callable[[Instruction], int] | None = None,
+        specialise: bool = True,
+    ) -> None:
         self._offset = offset
-        self._first_site = first_site
+        self._number = number
         self._specialise = specialise
         self._bodies: dict[int, Body] = {}
         self._tally_fields: list[int] = []
@@ -96,35 +105,40 @@ class Encoder:
             case ops.Insert():
                 self._move(instruction, op.region, whole=places[0], part=places[1], extracting=False)
             case ops.Send():
-                self._send(instruction, op, places, target)
+                self._send(instruction, op, steps.REAL, places, target)
+            case Mirror():
+                self._send(instruction, op.of, steps.SCAN if op.scans else steps.MIRROR, places, target)
             case ops.Barrier() | ops.Arrive() | ops.Wait():
                 opcode = {ops.Barrier: steps.BARRIER, ops.Arrive: steps.ARRIVE, ops.Wait: steps.WAIT}[type(op)]
                 named = dict(zip(("id", "role", "producers", "consumers"), places, strict=False))
-                self.step(steps.Sync, opcode, None, **self._site(instruction, 1), **named)
-            case ops.Report():
+                self.step(steps.Sync, opcode, None, **self._site(instruction, state.SYNC_TALLIES), **named)
+            case ops.Fence():
+                part = state.SLM_FENCED if op.kind is MemoryKind.shared_local else state.GLOBAL_FENCED
+                self.step(steps.Sync, steps.FENCE, None, role=part, **self._site(instruction, 1))
+            case Count():
+                self.step(steps.Sync, steps.COUNT, None, **self._site(instruction, 1))
+            case ops.Report() | Use() | Disabled():
                 self._note(steps.REPORT, instruction, operands[1:], condition=places[0])
-            case ops.Probe() | ops.Print() | Trace():
-                limit = PRINT_LIMIT if isinstance(op, ops.Print) else _NO_LIMIT
-                self._note(steps.RECORD, instruction, operands, limit=limit)
+            case ops.Probe() | ops.Print() | Trace() | Sample() | Follow():
+                self._note(steps.RECORD, instruction, operands, limit=_LIMITS.get(type(op), _NO_LIMIT))
             case ops.Exit():
                 self.step(steps.Jump, steps.EXIT)
-            case Yield():
-                self.step(steps.Step, steps.YIELD)
             case _:
-                assert isinstance(op, ops.Fence), op  # the machine has no caches to order
+                assert isinstance(op, Yield), op
+                self.step(steps.Step, steps.YIELD)
 
     def _site(self, instruction: Instruction, tallies: int) -> dict[str, int]:
-        fields = {"site": self._first_site + len(self.sites), "tallies": self.tallies * TALLY_BYTES}
-        self.sites.append(Site(instruction, self.tallies))
+        number = len(self.sites) if self._number is None else self._number(instruction)
+        self.sites.append(Site(instruction, range(self.tallies, self.tallies + tallies)))
         self.tallies += tallies
-        return fields
+        return {"site": number, "tallies": (self.tallies - tallies) * state.TALLY_BYTES}
 
     def _compute(self, body: Body, target: int, places: list[int], count: int) -> None:
         a, b, c = (*places, 0, 0)[:3]
         self.step(steps.Compute, steps.COMPUTE, body=body, result=target, a=a, b=b, c=c, count=count)
 
     def _move(self, instruction: Instruction, region: Region, whole: int, part: int, extracting: bool) -> None:
-        if shift := shift_of(instruction):
+        if shift := instruction.shift:
             self.step(
                 steps.Window,
                 steps.READ_WINDOW if extracting else steps.WRITE_WINDOW,
@@ -147,32 +161,38 @@ class Encoder:
             opcode, target, source = (steps.PICK, part, whole) if extracting else (steps.PLACE, whole, part)
             self.step(steps.Move, opcode, offsets, target=target, source=source, nbytes=unit, count=len(offsets))
 
-    def _send(self, instruction: Instruction, op: ops.Send, places: list[int], target: int) -> None:
-        storing = isinstance(op, ops.Transfer) and op.writes
+    def _send(self, instruction: Instruction, op: ops.Send, mode: int, places: list[int], target: int) -> None:
+        data = instruction.result or instruction.operands[-1]
+        tallies = state.SURFACE + SURFACE_FAULTS * isinstance(op, ops.SendBlock2d) if mode == steps.REAL else 1
         fields: dict[str, int | Body] = {
-            **self._site(instruction, 3),
-            "action": _ACTIONS[op.action] if isinstance(op, ops.Transfer) else steps.ATOMIC,
+            **self._site(instruction, tallies),
+            "action": _ACTIONS[op.action]
+            if isinstance(op, ops.Transfer)
+            else _ACTIONS["atomic" if op.writes else "peek"],
+            "mode": mode,
+            "records": max(data.nbytes, 1),  # a view's gaps or a shadow can cut a message into single bytes
             "buffer": places[0],
             "offset": places[1],
             "wraps": op.space is MemSpace.local,
-            "data": places[-1] if storing else target,
+            "data": target if instruction.result else places[-1],
+            "data_bytes": op.count * op.elem_bytes if isinstance(op, ops.SendBlock1d) else data.nbytes,
             "unit": op.elem_bytes,
         }
-        if isinstance(op, ops.SendBlock1d):
-            self.step(steps.Block1d, steps.BLOCK_1D, None, nbytes=op.count * op.elem_bytes, **fields)
-        elif isinstance(op, ops.SendBlock2d):
+        if isinstance(op, ops.SendBlock2d):
             fields |= zip(("width", "height", "pitch", "x", "y"), places[2:], strict=False)
-            fields |= {"block_width": op.block.width, "block_height": op.block.height}
+            fields |= {"block_width": op.block.width, "block_height": op.block.height, "transposed": op.block.transpose}
             self.step(steps.Block2d, steps.BLOCK_2D, None, array_len=op.block.array_len, **fields)
         elif isinstance(op, ops.SendLanes | ops.SendAtomic):
             fields |= zip(("offsets", "predicates", "value", "expected"), places[2:], strict=False)
-            if isinstance(op, ops.SendAtomic):
+            if isinstance(op, ops.SendAtomic) and mode != steps.SCAN:
                 fields["body"] = Atomic(op.op, instruction.operands[-1].dtype)
             self.step(steps.Lanes, steps.LANES, None, lanes=op.lanes, vector=op.vector, **fields)
+        else:
+            self.step(steps.Send, steps.BLOCK_1D, None, **fields)
 
     def _note(self, opcode: int, instruction: Instruction, values: tuple[Value, ...], **fields: int) -> None:
         table = [word for value in values for word in (self._offset(value), value.nbytes)]
-        entry_bytes = ENTRY_BYTES + sum(round_up(value.nbytes, WORD) for value in values)
+        entry_bytes = state.ENTRY_BYTES + sum(round_up(value.nbytes, WORD) for value in values)
         self.largest_entry = max(self.largest_entry, entry_bytes)
         fields |= self._site(instruction, 1)
         self.step(steps.Note, opcode, table, count=len(values), entry_bytes=entry_bytes, **fields)

@@ -7,24 +7,13 @@ import functools
 import attrs
 import numpy as np
 
+from xesim.engine.assembly.shadows import Mirror
 from xesim.hardware.block2d import Block2d
 from xesim.hardware.dtypes import UNSIGNED, uint8
 from xesim.hardware.layouts import vnni_rows
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.ir.values import Region, Value
-
-
-@attrs.frozen
-class Yield(ops.Operation):
-    """(): lets another thread run."""
-
-
-@attrs.frozen
-class Trace(ops.Operation):
-    """(*operands of a message, [its result]): puts them in the log."""
-
-    message: ops.Send
 
 
 @attrs.frozen
@@ -36,36 +25,14 @@ class Widen(ops.Operation):
     packed: int
 
 
-@attrs.frozen
-class Options:
-    """What changes the steps of a program."""
-
-    checked: bool = True
-    trace: bool = False
-    yield_at_messages: bool = False
-
-
-def expand(instruction: Instruction, options: Options) -> list[Instruction]:
-    op, operands, result, origin = instruction.op, instruction.operands, instruction.result, instruction.origin
-    if isinstance(op, ops.Send):
-        steps = _plain_block(instruction, op) if isinstance(op, ops.SendBlock2d) else [instruction]
-        if options.yield_at_messages or isinstance(op, ops.SendAtomic):
-            steps.insert(0, Instruction(Yield(), (), None, origin))
-        if options.trace:
-            steps.append(Instruction(Trace(op), (*operands, result) if result else operands, None, origin))
-        return steps
-    if isinstance(op, ops.Extract | ops.Insert) and op.region.scattered and shift_of(instruction):
+def expand(instruction: Instruction) -> list[Instruction]:
+    op = instruction.op
+    message = op.of if isinstance(op, Mirror) else op
+    if isinstance(message, ops.SendBlock2d) and message.action != "prefetch":
+        return _plain_block(instruction, message.block)
+    if isinstance(op, ops.Extract | ops.Insert) and op.region.scattered and instruction.shift:
         return _through_window(instruction, op.region)
-    if isinstance(op, ops.Mma):
-        return _widened(instruction, op)
-    if isinstance(op, ops.Report) and not options.checked:
-        return []
-    return [instruction]
-
-
-def shift_of(instruction: Instruction) -> tuple[Value, ...]:
-    """The run-time shift of an extract or insert, if it has one."""
-    return instruction.operands[2 if isinstance(instruction.op, ops.Insert) else 1 :]
+    return _widened(instruction, op) if isinstance(op, ops.Mma) else [instruction]
 
 
 def _widened(instruction: Instruction, op: ops.Mma) -> list[Instruction]:
@@ -83,7 +50,7 @@ def _widened(instruction: Instruction, op: ops.Mma) -> list[Instruction]:
 
 def _through_window(instruction: Instruction, region: Region) -> list[Instruction]:
     """Only a contiguous region can shift, so a scattered one goes through a copy of its span."""
-    whole, shift, origin = instruction.operands[0], shift_of(instruction), instruction.origin
+    whole, shift, origin = instruction.operands[0], instruction.shift, instruction.origin
     start = int(region.offsets.min())
     span = Region(1, int(region.offsets.max()) + region.unit - start, start)
     inside, window = Region.at(region.offsets - start, region.unit), Value(uint8, span.count)
@@ -94,17 +61,15 @@ def _through_window(instruction: Instruction, region: Region) -> list[Instructio
     return [read, change, Instruction(ops.Insert(span), (whole, window, *shift), None, origin)]
 
 
-def _plain_block(instruction: Instruction, op: ops.SendBlock2d) -> list[Instruction]:
+def _plain_block(instruction: Instruction, block: Block2d) -> list[Instruction]:
     """The machine moves plain rows. Padding, transposing and packing are a shuffle beside the message."""
-    operands, origin, block = instruction.operands, instruction.origin, op.block
-    if op.action == "prefetch":
-        return [instruction]
+    op, operands, origin, storing = instruction.op, instruction.operands, instruction.origin, not instruction.result
     image = instruction.result or operands[-1]
-    region = _shuffle(block, image.nbytes // block.elem_bytes, op.action == "store")
+    region = _shuffle(block, image.nbytes // block.elem_bytes, storing)
     if region is None:
         return [instruction]
     plain = Value(UNSIGNED[block.elem_bytes], block.register_index.size)
-    if op.action == "store":
+    if storing:
         unpad = Instruction(ops.Extract(region), (image,), plain, origin)
         return [unpad, Instruction(op, (*operands[:-1], plain), None, origin)]
     return [Instruction(op, operands, plain, origin), Instruction(ops.Extract(region), (plain,), image, origin)]

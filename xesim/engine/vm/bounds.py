@@ -1,9 +1,11 @@
-"""Moves bytes between registers and a buffer, and never any that are not the buffer's."""
+"""Moves a rectangle of bytes between registers and a buffer, and never any that are not the buffer's."""
 
 from __future__ import annotations
 
-from xesim.engine.vm.primitives import WORD, compiled, copy, fill, inlined, read64
-from xesim.engine.vm.state import IN_GAP, OUTSIDE, Machine, Memory
+from xesim.engine.vm import steps
+from xesim.engine.vm.ledger import UNDEFINED, enter
+from xesim.engine.vm.primitives import WORD, compiled, copy, fill, inlined, read8, read64
+from xesim.engine.vm.state import IN_GAP, OUTSIDE, Flight, Group, Machine, Memory, Thread, memory_at
 from xesim.hardware.dtypes import POISON
 
 # Offsets are held to this, so that no sum of a few of them overflows into range.
@@ -15,14 +17,8 @@ def clamp(number: int, least: int, most: int) -> int:
     return min(max(number, least), most)
 
 
-@inlined
-def is_inside(memory: Memory, offset: int, nbytes: int) -> bool:
-    """Whether the bytes lie between the buffer's first and last."""
-    return offset >= 0 and offset + nbytes <= memory.size
-
-
 @compiled
-def room_at(memory: Memory, offset: int) -> int:
+def _room_at(memory: Memory, offset: int) -> int:
     """How many bytes of the view follow on from an offset inside it. In a gap, none."""
     for axis in range(memory.gap_axes):
         stride, count = read64(memory.axes + 2 * WORD * axis), read64(memory.axes + 2 * WORD * axis + WORD)
@@ -31,44 +27,113 @@ def room_at(memory: Memory, offset: int) -> int:
 
 
 @inlined
-def owns(memory: Memory, offset: int, nbytes: int) -> bool:
-    return is_inside(memory, offset, nbytes) and (memory.gap_axes == 0 or room_at(memory, offset) >= nbytes)
+def owns(memory: Memory, offset: int, nbytes: int, rows: int, pitch: int) -> bool:
+    """`pitch` is not negative."""
+    if offset < 0 or offset + (rows - 1) * pitch + nbytes > memory.size:
+        return False
+    row = 0 if memory.gap_axes else rows
+    while row < rows and _room_at(memory, offset + row * pitch) >= nbytes:
+        row += 1
+    return row == rows
 
 
 @inlined
-def transfer(registers: int, host: int, nbytes: int, storing: bool) -> None:
-    copy(host if storing else registers, registers if storing else host, nbytes)
-
-
-@inlined
-def _miss(machine: Machine, kind: int, offset: int, nbytes: int) -> None:
-    if machine.missed == 0:
-        machine.missed, machine.missed_offset, machine.missed_bytes = kind, offset, 0
-    machine.missed_bytes += nbytes
+def note_change(machine: Machine, old: int, new: int, nbytes: int) -> None:
+    for byte in range(nbytes if machine.watching else 0):
+        if read8(old + byte) != read8(new + byte):
+            machine.watching = machine.stuck_groups = 0
+            machine.version += 1
+            return
 
 
 @compiled
-def move_what_fits(
-    machine: Machine, memory: Memory, host: int, offset: int, registers: int, nbytes: int, storing: bool
+def move(
+    machine: Machine,
+    group: Group,
+    thread: Thread,
+    flight: Flight,
+    offset: int,
+    register: int,
+    nbytes: int,
+    rows: int,
+    pitch: int,
+    register_pitch: int,
 ) -> None:
-    """Moves the bytes that the buffer owns, and notes the others. A load leaves those undefined."""
-    first = clamp(-offset, 0, nbytes)
-    last = clamp(memory.size - offset, first, nbytes)
-    if not storing:
-        fill(registers, POISON, nbytes)
-    if last - first < nbytes:
-        _miss(machine, OUTSIDE, offset if first > 0 else offset + last, nbytes - (last - first))
-    while first < last:
-        run = min(room_at(memory, offset + first), last - first)
-        if run == 0:
-            _miss(machine, IN_GAP, offset + first, 1)
-        transfer(registers + first, host + offset + first, run, storing)
-        first += max(run, 1)
+    """Moves the bytes that the buffer owns, and notes the others, which a load leaves undefined."""
+    memory = memory_at(flight.memory)
+    if owns(memory, offset, nbytes, rows, pitch):
+        _move_owned(machine, group, thread, flight, offset, register, nbytes, rows, pitch, register_pitch)
+        return
+    for row in range(rows):
+        start, first_register = offset + row * pitch, register + row * register_pitch
+        byte = clamp(-start, 0, nbytes)
+        last = clamp(memory.size - start, byte, nbytes)
+        if flight.action == steps.LOAD and flight.mode != steps.SCAN:
+            fill(flight.data + first_register, POISON, nbytes)
+        if last - byte < nbytes:
+            _miss(flight, OUTSIDE, start if byte > 0 else start + last, nbytes - (last - byte))
+        while byte < last:
+            run = min(_room_at(memory, start + byte), last - byte)
+            if run == 0:
+                _miss(flight, IN_GAP, start + byte, 1)
+            else:
+                _move_owned(machine, group, thread, flight, start + byte, first_register + byte, run, 1, 0, 0)
+            byte += max(run, 1)
 
 
 @inlined
-def move(machine: Machine, memory: Memory, host: int, offset: int, registers: int, nbytes: int, storing: bool) -> None:
-    if owns(memory, offset, nbytes):
-        transfer(registers, host + offset, nbytes, storing)
-    else:
-        move_what_fits(machine, memory, host, offset, registers, nbytes, storing)
+def _miss(flight: Flight, kind: int, offset: int, nbytes: int) -> None:
+    if flight.missed == 0:
+        flight.missed, flight.missed_offset, flight.missed_bytes = kind, offset, 0
+    flight.missed_bytes += nbytes
+
+
+@compiled
+def _move_owned(
+    machine: Machine,
+    group: Group,
+    thread: Thread,
+    flight: Flight,
+    offset: int,
+    register: int,
+    nbytes: int,
+    rows: int,
+    pitch: int,
+    register_pitch: int,
+) -> None:
+    host, data, is_kept = flight.host + offset, flight.data + register, memory_at(flight.memory).domain != 0
+    if flight.mode == steps.SCAN:
+        for row in range(rows):
+            _scan(machine, group, thread, flight, offset + row * pitch, data + row * register_pitch, nbytes)
+        return
+    if flight.action == steps.LOAD:
+        for row in range(rows):
+            copy(data + row * register_pitch, host + row * pitch, nbytes)
+    elif flight.action == steps.STORE:
+        for row in range(rows if machine.watching else 0):
+            note_change(machine, host + row * pitch, data + row * register_pitch, nbytes)
+        for row in range(rows):
+            copy(host + row * pitch, data + row * register_pitch, nbytes)
+    if machine.checking and flight.mode == steps.REAL:
+        thread.last_site, thread.last_buffer, thread.last_offset = flight.site, flight.buffer, offset
+        if is_kept:
+            enter(machine, group, thread, flight, flight.action, offset, register, nbytes, rows, pitch, register_pitch)
+
+
+@inlined
+def _scan(
+    machine: Machine, group: Group, thread: Thread, flight: Flight, offset: int, shadow: int, nbytes: int
+) -> None:
+    """Notes each run of undefined bytes that has been stored."""
+    run = 0
+    for byte in range(nbytes + 1):
+        if byte < nbytes and read8(shadow + byte):
+            if flight.undefined == 0:
+                flight.undefined, flight.undefined_offset = read8(shadow + byte) & 0xFF, offset + byte
+                flight.undefined_bytes = 0
+            run += 1
+        elif run:
+            flight.undefined_bytes += run
+            if memory_at(flight.memory).domain and flight.action != steps.LOAD:
+                enter(machine, group, thread, flight, UNDEFINED, offset + byte - run, 0, run, 1, 0, 0)
+            run = 0

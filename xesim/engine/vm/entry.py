@@ -14,28 +14,34 @@ import numba
 from numba.core import event
 
 from xesim.engine.vm.primitives import OPTIONS
+from xesim.engine.vm.races import find_races, sweep_at
 from xesim.engine.vm.scheduler import advance
 from xesim.engine.vm.state import machine_at
+
+RUN, SWEEP = range(2)
 
 _lock = threading.Lock()
 
 
-def get_resume() -> Callable[[int], int]:
-    """The machine's one entry point. It takes the address of a `Machine` and gives a status."""
+def get_resume() -> Callable[[int, int], int]:
+    """The one entry point. It runs the `Machine` at an address and gives a status, or with SWEEP runs a `Sweep`."""
     with _lock:
         return _load()
 
 
 @functools.cache
-def _load() -> Callable[[int], int]:
+def _load() -> Callable[[int, int], int]:
     sources = _hash_sources()
 
-    def resume(address: int) -> int:
+    def resume(address: int, command: int) -> int:
         # numba watches only this file for changes, but it keys its cache on what a closure holds.
-        return advance(machine_at(address)) if sources else 0
+        if command == SWEEP or not sources:
+            find_races(sweep_at(address))
+            return 0
+        return advance(machine_at(address))
 
     with event.install_listener("numba:compile", _Announcer()):
-        return cast(Callable[[int], int], numba.njit("int64(int64)", cache=True, **OPTIONS)(resume))
+        return cast(Callable[[int, int], int], numba.njit("int64(int64, int64)", cache=True, **OPTIONS)(resume))
 
 
 def _hash_sources() -> int:

@@ -31,21 +31,19 @@ def run_thread(machine: Machine, group: Group, thread: Thread) -> int:
         elif opcode <= steps.WRITE_WINDOW:
             _move_registers(frame, pc)
         elif opcode <= steps.LANES:
-            send(machine, group, frame, pc)
+            if not send(machine, group, thread, pc):
+                following, status = pc, state.LEDGER_FULL
+        elif opcode == steps.COUNT:
+            state.count_visit(group, machine.tallies + steps.sync_at(pc).tallies)
         elif opcode == steps.REPORT:
             if read8(frame + steps.note_at(pc).condition):
                 _report(machine, group, frame, pc)
         elif opcode == steps.RECORD:
             if not _record(machine, group, frame, pc):
                 following, status = pc, state.LOG_FULL
-        elif opcode == steps.BARRIER:
-            barriers.meet(machine, group, thread, steps.sync_at(pc))
-            status = state.YIELDED
-        elif opcode == steps.ARRIVE:
-            barriers.arrive(machine, group, thread, steps.sync_at(pc))
-        elif opcode == steps.WAIT:
-            if barriers.must_wait(machine, group, thread, steps.sync_at(pc)):
-                following, status = pc, state.YIELDED
+        elif opcode <= steps.FENCE:
+            if barriers.synchronise(machine, group, thread, steps.sync_at(pc)):
+                following, status = pc if opcode == steps.WAIT else following, state.YIELDED
         elif opcode == steps.YIELD:
             status = state.YIELDED
         elif opcode == steps.EXIT:
@@ -115,6 +113,8 @@ def _record(machine: Machine, group: Group, frame: int, pc: int) -> bool:
             return False
         entry = state.entry_at(machine.log_cursor)
         entry.size, entry.site, entry.group, entry.thread = step.entry_bytes, step.site, group.id, group.cursor
+        entry.order = group.events
+        group.events += 1
         _copy_values(machine.log_cursor + state.ENTRY_BYTES, frame, pc)
         machine.log_cursor += step.entry_bytes
     tally.count += 1

@@ -1,102 +1,122 @@
-"""What each memory message does."""
+"""What each memory message does: it is cut into rectangles, which `bounds` moves."""
 
 from __future__ import annotations
 
-from xesim.engine.vm import steps
-from xesim.engine.vm.bounds import FAR, clamp, is_inside, move, move_what_fits, owns, transfer
-from xesim.engine.vm.primitives import WORD, call, compiled, fill, inlined, read8, read32, read64, write64
-from xesim.engine.vm.state import (
-    MEMORY_BYTES,
-    TALLY_BYTES,
-    Group,
-    Machine,
-    Memory,
-    count_fault,
-    memory_at,
-    tally_at,
-)
-from xesim.hardware import block2d
+from xesim.engine.vm import state, steps
+from xesim.engine.vm.bounds import FAR, clamp, move, note_change, owns
+from xesim.engine.vm.inspection import inspect, lane_offset, surface_field, wrapped
+from xesim.engine.vm.ledger import has_room, ledger_at
+from xesim.engine.vm.primitives import WORD, call, compiled, fill, inlined, read8, read32, read64
+from xesim.engine.vm.state import Flight, Group, Machine, Thread, flight_at, memory_at, note_fault
 from xesim.hardware.dtypes import POISON
-
-_surface_field = inlined(block2d.surface_field)
 
 
 @compiled
-def send(machine: Machine, group: Group, frame: int, pc: int) -> None:
-    step = steps.send_at(pc)
-    tally_at(machine.tallies + step.tallies).count += 1
+def send(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
+    """Sends a message, unless a ledger needs more room first."""
+    step, flight, frame = steps.send_at(pc), flight_at(machine.flight), thread.frame
+    if step.mode == steps.SCAN and _is_all_zero(frame + step.data, step.data_bytes):
+        return True
+    flight.buffer = read32(frame + step.buffer)
+    flight.memory = machine.buffers + flight.buffer * state.MEMORY_BYTES
+    memory, tallies = memory_at(flight.memory), machine.tallies + step.tallies
+    if memory.domain and not has_room(
+        machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), step.records
+    ):
+        return False
+    flight.host = (
+        memory.host + (group.slm if memory.in_slm else 0) + (memory.shadow if step.mode == steps.MIRROR else 0)
+    )
+    flight.data, flight.action, flight.mode, flight.site = frame + step.data, step.action, step.mode, step.site
+    flight.missed = flight.undefined = 0
+    offset = wrapped(clamp(read64(frame + step.offset), -FAR, FAR), step.wraps)
+    if step.mode == steps.REAL:
+        state.count_visit(group, tallies)
+        if machine.checking:
+            inspect(group, flight, tallies, offset, frame, pc)
     if step.action == steps.PREFETCH:  # there are no caches
-        return
-    index = read32(frame + step.buffer)
-    memory = memory_at(machine.buffers + index * MEMORY_BYTES)
-    host = memory.host + (group.slm if memory.in_slm else 0)
-    offset = _wrapped(clamp(read64(frame + step.offset), -FAR, FAR), step.wraps)
+        return True
     if step.opcode == steps.BLOCK_1D:
-        nbytes = steps.block_1d_at(pc).nbytes
-        move(machine, memory, host, offset, frame + step.data, nbytes, step.action == steps.STORE)
+        move(machine, group, thread, flight, offset, 0, step.data_bytes, 1, 0, 0)
     elif step.opcode == steps.BLOCK_2D:
-        _block_2d(machine, memory, host, offset, frame, steps.block_2d_at(pc))
+        _block_2d(machine, group, thread, flight, offset, steps.block_2d_at(pc))
     else:
-        _lanes(machine, memory, host, offset, frame, steps.lanes_at(pc))
-    if machine.missed:
-        values = count_fault(group, machine.tallies + step.tallies + machine.missed * TALLY_BYTES)
-        machine.missed = 0
-        if values:
-            write64(values, index)
-            write64(values + WORD, machine.missed_offset)
-            write64(values + 2 * WORD, machine.missed_bytes)
+        _lanes(machine, group, thread, flight, offset, steps.lanes_at(pc))
+    if flight.missed and step.mode == steps.REAL:
+        tally = tallies + flight.missed * state.TALLY_BYTES
+        note_fault(group, tally, flight.buffer, flight.missed_offset, flight.missed_bytes, 0, 0, 0)
+    if flight.undefined:
+        note_fault(
+            group, tallies, flight.undefined, flight.buffer, flight.undefined_offset, flight.undefined_bytes, 0, 0
+        )
+    return True
 
 
 @inlined
-def _wrapped(offset: int, wraps: int) -> int:
-    return ((offset + (1 << 31)) & 0xFFFFFFFF) - (1 << 31) if wraps else offset
+def _is_all_zero(address: int, nbytes: int) -> bool:
+    bits = 0
+    for word in range(nbytes // WORD):
+        bits |= read64(address + word * WORD)
+    for byte in range(nbytes & -WORD, nbytes):
+        bits |= read8(address + byte)
+    return bits == 0
 
 
 @inlined
-def _block_2d(machine: Machine, memory: Memory, host: int, base: int, frame: int, step: steps.Block2d) -> None:
+def _block_2d(machine: Machine, group: Group, thread: Thread, flight: Flight, base: int, step: steps.Block2d) -> None:
     """Clips to the surface unit by unit. What is clipped loads as zero."""
-    storing = step.action == steps.STORE
-    columns = _surface_field(read32(frame + step.width)) // step.unit
-    pitch = _surface_field(read32(frame + step.pitch))
-    y = read32(frame + step.y)
+    frame, unit = thread.frame, step.unit
+    width, pitch = surface_field(read32(frame + step.width)) & -unit, surface_field(read32(frame + step.pitch))
+    y, row_bytes = read32(frame + step.y), step.block_width * unit
     top = clamp(-y, 0, step.block_height)
-    rows = clamp(_surface_field(read32(frame + step.height)) - y, top, step.block_height) - top
-    row_bytes = step.block_width * step.unit
+    rows = clamp(surface_field(read32(frame + step.height)) - y, top, step.block_height) - top
     for block in range(step.array_len):
-        registers = frame + step.data + block * step.block_height * row_bytes
-        x = read32(frame + step.x) + block * step.block_width
-        left = clamp(-x, 0, step.block_width)
-        nbytes = (clamp(columns - x, left, step.block_width) - left) * step.unit
-        if not storing and (nbytes < row_bytes or rows < step.block_height):
-            fill(registers, 0, step.block_height * row_bytes)
-        if nbytes == 0:
-            continue
-        registers += top * row_bytes + left * step.unit
-        offset = base + (y + top) * pitch + (x + left) * step.unit
-        if memory.gap_axes == 0 and is_inside(memory, offset, (rows - 1) * pitch + nbytes):
-            for row in range(rows):
-                transfer(registers + row * row_bytes, host + offset + row * pitch, nbytes, storing)
-        else:
-            for row in range(rows):
-                move(machine, memory, host, offset + row * pitch, registers + row * row_bytes, nbytes, storing)
+        register, x = block * step.block_height * row_bytes, read32(frame + step.x) * unit + block * row_bytes
+        left = clamp(-x, 0, row_bytes)
+        nbytes = clamp(width - x, left, row_bytes) - left
+        if step.action == steps.LOAD and (nbytes < row_bytes or rows < step.block_height):
+            fill(flight.data + register, 0, step.block_height * row_bytes)
+        if nbytes and rows:
+            offset, register = base + (y + top) * pitch + x + left, register + top * row_bytes + left
+            move(machine, group, thread, flight, offset, register, nbytes, rows, pitch, row_bytes)
 
 
 @inlined
-def _lanes(machine: Machine, memory: Memory, host: int, base: int, frame: int, step: steps.Lanes) -> None:
-    """Lanes act in rising order. A disabled lane's register is left undefined."""
-    storing, unit = step.action == steps.STORE, step.unit
-    if not storing:
-        fill(frame + step.data, POISON, step.lanes * step.vector * unit)
-    for lane in range(step.lanes):
-        if not read8(frame + step.predicates + lane):
+def _lanes(machine: Machine, group: Group, thread: Thread, flight: Flight, base: int, step: steps.Lanes) -> None:
+    """Lanes act in rising order, and a disabled lane's register is left undefined.
+
+    Enabled lanes that are evenly spaced, without overlapping, move together.
+    """
+    frame, unit, lane = thread.frame, step.unit, 0
+    if step.mode != steps.SCAN and step.action != steps.STORE:
+        fill(flight.data, POISON, step.data_bytes)
+        if step.action >= steps.ATOMIC:
+            _update(machine, flight, frame, base, step)
+    while lane < step.lanes:
+        first, offset, pitch = lane, lane_offset(step, frame, base, lane), 0
+        lane += 1
+        if not read8(frame + step.predicates + first):
             continue
-        offset = _wrapped(base + clamp(read64(frame + step.offsets + WORD * lane), -FAR, FAR), step.wraps)
-        registers = frame + step.data + lane * unit
-        if step.action != steps.ATOMIC:
-            for item in range(step.vector):
-                move(machine, memory, host, offset + item * unit, registers + item * step.lanes * unit, unit, storing)
-        elif owns(memory, offset, unit):
-            value, expected = frame + step.value + lane * unit, frame + step.expected + lane * unit
-            call(step.body, registers, host + offset, value, expected, 1)
-        else:
-            move_what_fits(machine, memory, host, offset, registers, unit, storing)
+        if lane < step.lanes:
+            pitch = lane_offset(step, frame, base, lane) - offset
+        while (
+            unit * step.vector <= pitch < 1 << 32
+            and lane < step.lanes
+            and read8(frame + step.predicates + lane)
+            and lane_offset(step, frame, base, lane) == offset + (lane - first) * pitch
+        ):
+            lane += 1
+        nbytes, rows = (unit * (lane - first), 1) if pitch == unit else (unit, lane - first)
+        for item in range(step.vector):
+            register = (item * step.lanes + first) * unit
+            move(machine, group, thread, flight, offset + item * unit, register, nbytes, rows, pitch * (rows > 1), unit)
+
+
+@inlined
+def _update(machine: Machine, flight: Flight, frame: int, base: int, step: steps.Lanes) -> None:
+    for lane in range(step.lanes):
+        offset, register = lane_offset(step, frame, base, lane), lane * step.unit
+        if read8(frame + step.predicates + lane) and owns(memory_at(flight.memory), offset, step.unit, 1, 0):
+            value, expected = frame + step.value + register, frame + step.expected + register
+            call(step.body, flight.data + register, flight.host + offset, value, expected, 1)
+            note_change(machine, flight.data + register, flight.host + offset, step.unit)

@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
 from xesim.ir.emitter import I8, I32, I64, Llvm
@@ -26,14 +27,25 @@ RecordType = TypeVar("RecordType", bound="Record")
 OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    """Compiles once for all integer constants, where numba would compile again for each."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template([types.unliteral(each) for each in args], kws)
+
+
+def _jit(function: Function, **options: bool) -> Any:
+    return _Dispatcher(function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **OPTIONS, **options})
+
+
 def compiled(function: Function) -> Function:
     """Compiles a function that only other compiled functions call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
+    return cast(Function, _jit(function))
 
 
 def inlined(function: Function) -> Function:
     """The same, for a small function on a hot path."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function))
+    return cast(Function, _jit(function, forceinline=True))
 
 
 class Record:
@@ -72,6 +84,13 @@ def accessor(record: type[RecordType]) -> Callable[[int], RecordType]:
     return cast(Callable[[int], RecordType], intrinsic(typer))
 
 
+def _type_address_of(_: Any, record: Any) -> Any:
+    return types.int64(record), lambda context, builder, _, args: builder.ptrtoint(args[0], I64)
+
+
+address_of: Callable[[Record], int] = intrinsic(_type_address_of)
+
+
 def _signature(result: Any, arity: int, build: Callable[..., Llvm]) -> Any:
     """Types an intrinsic whose arguments are all int64."""
 
@@ -101,7 +120,7 @@ def _writer(element: Llvm) -> Callable[[int, int], None]:
 
 
 read8, read32, read64 = _reader(I8), _reader(I32), _reader(I64)
-write32, write64 = _writer(I32), _writer(I64)
+write8, write32, write64 = _writer(I8), _writer(I32), _writer(I64)
 
 
 def _build_copy(builder: Llvm, target: Llvm, source: Llvm, nbytes: Llvm) -> None:

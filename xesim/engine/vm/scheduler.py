@@ -6,12 +6,16 @@ is set aside while later ones start, since it may be waiting for one of them.
 
 from __future__ import annotations
 
-from xesim.engine.vm import state
+from xesim.engine.vm import clocks, state
 from xesim.engine.vm.interpreter import run_thread
 from xesim.engine.vm.primitives import WORD, compiled, copy, fill, inlined, read64, take_ticket, write32, write64
+from xesim.engine.vm.races import sweep_slm
 from xesim.engine.vm.state import ID_BYTES, Group, Machine, Thread, group_at, thread_of
 from xesim.hardware.arch import NAMED_BARRIERS
 from xesim.hardware.dtypes import POISON
+
+_SWEEP = -1
+"""The group has passed a barrier, so nothing before it can race with anything after."""
 
 
 @inlined
@@ -25,8 +29,12 @@ def advance(machine: Machine) -> int:
             machine.current = group.next
             continue
         status = _run_group(machine, group)
+        if machine.checking and status in (_SWEEP, state.FINISHED, state.DEADLOCKED):
+            sweep_slm(machine, group)
         if status == state.FINISHED:
             machine.busy_slots -= 1
+            machine.version += machine.stuck_groups > 0
+            machine.stuck_groups = 0
         elif status == state.YIELDED:
             machine.current = group.next
         elif status == state.SET_ASIDE:
@@ -34,7 +42,9 @@ def advance(machine: Machine) -> int:
             if all_busy and read64(machine.tickets) < machine.group_count:
                 return state.CROWDED
             machine.current = group.next
-        else:
+            if machine.checking and machine.frame_bytes and _all_are_stuck(machine, group):
+                return state.STUCK
+        elif status != _SWEEP:
             return status
     return state.PAUSED
 
@@ -47,14 +57,18 @@ def _start_group(machine: Machine, group: Group) -> bool:
     machine.busy_slots += 1
     group.id = read64(machine.group_order + WORD * ticket) if machine.group_order else ticket
     group.live = group.free_count = machine.threads
-    group.at_barrier = group.faults = 0
+    group.at_barrier = group.faults = group.events = group.digest_age = 0
+    group.digest_version = group.stuck_version = -1
     group.cursor = _random(machine, machine.threads) if machine.random else 0
     group.fuel = state.GROUP_FUEL
     copy(group.free_frames, group.all_frames, WORD * machine.threads)
-    fill(group.slm, POISON, machine.slm_bytes)
+    fill(group.slm, POISON, machine.slm_bytes << machine.checking)  # its shadow follows it
     fill(group.barriers, 0, NAMED_BARRIERS * state.BARRIER_BYTES)
     for index in range(machine.threads):
-        thread_of(group, index).state = state.UNSTARTED
+        thread = thread_of(group, index)
+        thread.state = state.UNSTARTED
+        if machine.checking:
+            clocks.start(machine, thread)
     return True
 
 
@@ -103,6 +117,10 @@ def _run_group(machine: Machine, group: Group) -> int:
                 return state.FINISHED
         elif status == state.OUT_OF_FUEL and _refuel(machine, group, thread):
             return state.SET_ASIDE
+        elif group.at_barrier == machine.threads:
+            group.at_barrier = 0
+            if machine.checking:
+                return _SWEEP
         if machine.random and _random(machine, 4) == 0:
             return state.YIELDED
     return state.PAUSED
@@ -123,11 +141,42 @@ def _find_runnable(machine: Machine, group: Group) -> bool:
 
 
 @compiled
-def _refuel(machine: Machine, group: Group, thread: Thread) -> bool:
-    """Says whether the group's turn is over."""
+def _digest(machine: Machine, thread: Thread) -> int:
     digest = thread.pc
     for word in range(machine.frame_bytes // WORD):
-        digest += read64(thread.frame + WORD * word) * (2 * word + 1)
+        value = read64(thread.frame + WORD * word)
+        digest += (value ^ value >> 29) * (2 * word + 1)
+    return digest
+
+
+@compiled
+def _all_are_stuck(machine: Machine, group: Group) -> bool:
+    """A group that comes back to a state, with no memory changed, will do so for ever unless another changes some.
+
+    The state that is kept for comparing is replaced at doubling intervals, which finds a cycle of any length.
+    """
+    digest = 0
+    for index in range(machine.threads):
+        thread = thread_of(group, index)
+        is_live = state.UNSTARTED < thread.state < state.EXITED
+        digest = digest * 31 + thread.state + (_digest(machine, thread) if is_live else 0)
+    if group.digest_version != machine.version:
+        group.digest, group.digest_version, group.digest_age = digest, machine.version, 0
+    elif digest == group.digest and group.stuck_version != machine.version:
+        group.stuck_version = machine.version
+        machine.stuck_groups += 1
+    elif group.digest_age & (group.digest_age - 1) == 0:
+        group.digest = digest
+    group.digest_age += 1
+    machine.watching = 1
+    can_start = machine.busy_slots < machine.max_slots and read64(machine.tickets) < machine.group_count
+    return machine.stuck_groups == machine.busy_slots and not can_start
+
+
+@compiled
+def _refuel(machine: Machine, group: Group, thread: Thread) -> bool:
+    """Says whether the group's turn is over."""
+    digest = _digest(machine, thread)
     thread.spinning = machine.frame_bytes > 0 and digest == thread.digest
     thread.digest, thread.fuel = digest, state.THREAD_FUEL
     group.fuel -= state.THREAD_FUEL

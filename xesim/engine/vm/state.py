@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xesim.engine.vm.primitives import WORD, Record, accessor, inlined
+from xesim.engine.vm.primitives import WORD, Record, accessor, compiled, inlined, write64
 
 # Why a thread, a group or the machine stopped running.
 GO_ON = 0
@@ -16,6 +16,8 @@ CROWDED = 6  # every resident group is busy, and more wait to start
 DEADLOCKED = 7
 LOG_FULL = 8
 HOST_TURN = 9  # immediate mode: the current thread has run all that it was given
+LEDGER_FULL = 10
+STUCK = 11  # every resident group repeats itself, and no memory changes
 
 # A thread's state.
 UNSTARTED = 0
@@ -64,10 +66,18 @@ class Machine(Record):
     log_cursor: int
     log_end: int
     log_closed: int
-    missed: int
-    """Whether the current message has missed its buffer, as the tally for it; then where, and by how much."""
-    missed_offset: int
-    missed_bytes: int
+    flight: int
+    """The message that is being sent."""
+    checking: int
+    ledger: int
+    """Of accesses to global memory, or 0 if none is kept."""
+    sweep: int
+    """For SLM."""
+    watching: int
+    """Whether the next store that changes memory is to raise `version`."""
+    version: int
+    stuck_groups: int
+    """How many have been seen to repeat themselves at this version."""
 
 
 class Group(Record):
@@ -82,6 +92,14 @@ class Group(Record):
     at_barrier: int
     fuel: int
     faults: int
+    events: int
+    """How many entries it has logged."""
+    ledger: int
+    """Of accesses to SLM since the last barrier."""
+    digest: int
+    digest_version: int
+    digest_age: int
+    stuck_version: int
     threads: int
     barriers: int
     slm: int
@@ -104,6 +122,19 @@ class Thread(Record):
     waiting_id: int
     phases: int
     """For each named barrier, the phase that ends this thread's wait, or 0 if it has not arrived."""
+    epoch: int
+    """Counts its arrivals and fences, to tell the accesses before each from those after."""
+    clock: int
+    """What it knows of every thread's epochs."""
+    last_sync: int
+    slm_snapshot: int
+    global_snapshot: int
+    """A copy of its clock in each ledger; 0 if it knows nothing, and STALE if it has learnt more since."""
+    last_record: int
+    last_site: int
+    last_buffer: int
+    last_offset: int
+    """Its latest access, for saying what it polls."""
     local_x: int
     local_y: int
     local_z: int
@@ -116,6 +147,8 @@ class NamedBarrier(Record):
     """Those that have arrived in this phase."""
     wanted_producers: int
     wanted_consumers: int
+    last_site: int
+    last_thread: int
 
 
 class Memory(Record):
@@ -129,6 +162,33 @@ class Memory(Record):
     gap_axes: int
     axes: int
     """A strided view is runs of `run_bytes` along `gap_axes` pairs of (stride, count), widest first."""
+    address: int
+    """Virtual."""
+    shadow: int
+    """From SLM to the bytes that say where its undefined values arose."""
+    domain: int
+    """Buffers that share bytes have one domain. It is 0 if nothing writes to any of them."""
+    domain_offset: int
+
+
+class Flight(Record):
+    """What the parts of one message share."""
+
+    memory: int
+    buffer: int
+    host: int
+    data: int
+    action: int
+    mode: int
+    site: int
+    missed: int
+    """The tally for how it has missed its buffer, if it has; then where, and by how much."""
+    missed_offset: int
+    missed_bytes: int
+    undefined: int
+    """Where the first undefined byte that it stores arose; then where it goes, and how many there are."""
+    undefined_offset: int
+    undefined_bytes: int
 
 
 TALLY_VALUES = 6
@@ -145,8 +205,19 @@ class Tally(Record):
 
 TALLY_HEADER_BYTES = Tally.SIZE
 TALLY_BYTES = TALLY_HEADER_BYTES + WORD * TALLY_VALUES
-# A message has three tallies.
-SENT, OUTSIDE, IN_GAP = range(3)
+# A message's tallies. The values of SENT are sums: enabled bytes, cache lines touched, and whole lines.
+# From SURFACE on, a 2D message has one for each bit of `surface_faults`.
+SENT, OUTSIDE, IN_GAP, MISALIGNED, DUPLICATE, OVERSIZED, SURFACE = range(7)
+# A barrier's, after SENT.
+SYNC_TALLIES = 8
+BAD_ID, BAD_ROLE, BAD_COUNTS, MISMATCH, PRODUCER_WAITS, EARLY_REUSE, ZERO_ALIAS = range(1, SYNC_TALLIES)
+
+STALE = -1
+CLOCK_PARTS = 3
+SYNCED, SLM_FENCED, GLOBAL_FENCED = range(CLOCK_PARTS)
+"""A clock is three rows of int32: for each thread, the epoch before which its accesses are known to be over,
+and those before which its writes to each memory are known to be fenced."""
+EPOCH_BYTES = 4
 
 
 class Entry(Record):
@@ -156,8 +227,10 @@ class Entry(Record):
     site: int
     group: int
     thread: int
+    order: int
 
 
+flight_at = accessor(Flight)
 machine_at = accessor(Machine)
 group_at = accessor(Group)
 memory_at = accessor(Memory)
@@ -177,6 +250,27 @@ def thread_of(group: Group, index: int) -> Thread:
 @inlined
 def barrier_of(group: Group, index: int) -> NamedBarrier:
     return _barrier_at(group.barriers + index * BARRIER_BYTES)
+
+
+@inlined
+def count_visit(group: Group, address: int) -> None:
+    if tally_at(address).count == 0:
+        count_fault(group, address)
+    else:
+        tally_at(address).count += 1
+
+
+@compiled
+def note_fault(group: Group, address: int, a: int, b: int, c: int, d: int, e: int, f: int) -> None:
+    """`count_fault`, with its values."""
+    values = count_fault(group, address)
+    if values:
+        write64(values, a)
+        write64(values + WORD, b)
+        write64(values + 2 * WORD, c)
+        write64(values + 3 * WORD, d)
+        write64(values + 4 * WORD, e)
+        write64(values + 5 * WORD, f)
 
 
 @inlined

@@ -20,14 +20,20 @@ from xesim.engine.vm.primitives import Record, accessor
     BARRIER,
     ARRIVE,
     WAIT,
+    FENCE,
+    COUNT,
     REPORT,
     RECORD,
     YIELD,
     EXIT,
     HOST,
-) = range(20)
+) = range(22)
 
-LOAD, STORE, PREFETCH, ATOMIC = range(4)
+LOAD, STORE, PREFETCH, ATOMIC, ATOMIC_LOAD = range(5)
+
+# A message may be followed by one like it for the shadows of its data: MIRROR moves them to or from SLM's shadow,
+# and SCAN looks for any that a store takes to global memory.
+REAL, MIRROR, SCAN = range(3)
 
 
 class Step(Record):
@@ -77,17 +83,18 @@ class Jump(Step):
 
 class Send(Step):
     action: int
+    mode: int
+    site: int
     tallies: int
+    records: int
+    """The most that it can add to a ledger."""
+    data_bytes: int
     buffer: int
     offset: int
     wraps: int
     """Whether addresses have 32 bits, as in SLM."""
     data: int
     unit: int
-
-
-class Block1d(Send):
-    nbytes: int
 
 
 class Block2d(Send):
@@ -101,6 +108,7 @@ class Block2d(Send):
     block_width: int
     block_height: int
     array_len: int
+    transposed: int
 
 
 class Lanes(Send):
@@ -115,6 +123,8 @@ class Lanes(Send):
 
 
 class Sync(Step):
+    """A barrier, a fence of the memory that `role` names, or a step that only counts its visits."""
+
     site: int
     tallies: int
     id: int
@@ -140,7 +150,6 @@ move_at = accessor(Move)
 window_at = accessor(Window)
 jump_at = accessor(Jump)
 send_at = accessor(Send)
-block_1d_at = accessor(Block1d)
 block_2d_at = accessor(Block2d)
 lanes_at = accessor(Lanes)
 sync_at = accessor(Sync)

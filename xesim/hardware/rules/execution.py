@@ -1,4 +1,4 @@
-"""Rules about what a running kernel reaches and waits for."""
+"""Rules about what a running kernel reaches, and what it computes with."""
 
 from xesim.hardware.rules.rule import Rule
 
@@ -16,10 +16,18 @@ RULES = (
         "xesim",
     ),
     Rule(
+        "surface-exceeds-buffer",
+        "The surface of a 2D message ends inside its array.",
+        "Hardware clips to the descriptor, not to the allocation, so this gives no protection. Declare the true size.",
+        "SPV_INTEL_2d_block_io",
+        "warning",
+    ),
+    Rule(
         "slm-out-of-range",
         "Every SLM access lies inside its allocation.",
         "The access was dropped. Declare more in local_memory, or mend the offset.",
         "vISA execution model",
+        explains=("slm-uninitialized-read",),
     ),
     Rule(
         "slm-size",
@@ -28,10 +36,43 @@ RULES = (
         "compute-runtime; oneDNN",
     ),
     Rule(
+        "register-uninitialized",
+        "No register that was never written reaches global memory, an address or a branch.",
+        "Give it a value first: Tile(..., fill=0) or zeros.",
+        "xesim",
+    ),
+    Rule(
+        "slm-uninitialized-read",
+        "The same for SLM that was never written. A work-group starts with whatever was there.",
+        "Write it first, with a barrier in between if another thread does.",
+        "vISA execution model",
+    ),
+    Rule(
+        "masked-lane-undefined",
+        "The same for the disabled lanes of a gather or an atomic, which are not zero.",
+        "Pass other=0 to gather, or select those lanes away with where.",
+        "vISA LSC_UNTYPED; ESIMD function reference",
+    ),
+    Rule(
         "grf-out-of-range",
         "A register selection stays inside the vector that it is taken from.",
         "A read gives undefined values and a write is dropped. A GPU might clobber other registers.",
         "IPEX",
+    ),
+    Rule(
+        "grf-budget",
+        "The registers that are live at once fit in 16 KiB, or 8 KiB on dg2.",
+        "A compiler would spill them, which is slow but not wrong. Use smaller tiles.",
+        "XeTLA arch_config.hpp; IPEX",
+        "warning",
+    ),
+    Rule(
+        "workgroup-threads",
+        "A work-group has at most 64 threads, or 128 on dg2, and half as many if they need 256 registers. "
+        "More than the first is refused, and more than the second a warning.",
+        "With that many threads a compiler has half the registers, and would spill. Use fewer, or smaller tiles.",
+        "oneDNN; IPEX",
+        "warning",
     ),
     Rule(
         "division-by-zero",
@@ -39,28 +80,12 @@ RULES = (
         "The result is undefined on a GPU. Guard the divisor, in masked-off lanes too.",
         "xesim",
     ),
+    Rule("assertion-failed", "Every assert in a kernel holds.", "The thread stopped there.", "xesim"),
     Rule(
-        "assertion-failed",
-        "Every assert in a kernel holds.",
-        "The thread stopped there.",
+        "check-incomplete",
+        "The record of accesses that races are looked for in stays within its limit.",
+        "Later accesses were not checked for races. Check a part of the launch with only_groups.",
         "xesim",
-    ),
-    Rule(
-        "barrier-divergence",
-        "All threads of a work-group reach each barrier.",
-        "A GPU would hang. Give every thread the same loop bounds, and keep barriers out of branches.",
-        "vISA BARRIER",
-    ),
-    Rule(
-        "nbarrier-deadlock",
-        "The declared numbers of producers and consumers all arrive at a named barrier.",
-        "A GPU would hang. Consumers must arrive as well as wait, and the counts must match those that do.",
-        "vISA NBARRIER",
-    ),
-    Rule(
-        "nbarrier-id-range",
-        "A named barrier's id is from 0 to 31.",
-        "The operation was dropped. Share ids between phases that cannot overlap.",
-        "vISA NBARRIER",
+        "warning",
     ),
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -22,9 +22,25 @@ class Rule:
     source: str
     severity: Severity = "error"
     archs: tuple[str, ...] = tuple(ARCHS)
+    """Where it can be broken."""
     mendable: bool = False
     """Whether `mend=` can repair this defect of XeTLA."""
+    refused: bool = False
+    """Whether breaking it is a `ConfigError`, because XeTLA would not compile it, and not a finding."""
+    explains: tuple[str, ...] = ()
+    """Rules whose findings at the same line are only consequences of this one's."""
 
-    def finding(self, message: str, hint: str = "", **where: Any) -> Finding:
+    def finding(self, message: str, hint: str = "", severity: Severity | None = None, **where: Any) -> Finding:
         """A finding of this rule, with the rule's own hint unless a more exact one is given."""
-        return Finding(rule=self.id, severity=self.severity, message=message, hint=hint or self.hint, **where)
+        return Finding(
+            rule=self.id, severity=severity or self.severity, message=message, hint=hint or self.hint, **where
+        )
+
+
+class Breach(NamedTuple):
+    """How one message breaks a rule, before it is known where."""
+
+    rule: str
+    message: str
+    hint: str = ""
+    severity: Severity | None = None

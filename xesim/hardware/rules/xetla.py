@@ -3,6 +3,7 @@
 from xesim.hardware.rules.rule import Rule
 
 _SOURCE = "XeTLA v0.3.7, recorded"
+_STRAYS = ("global-out-of-bounds", "view-out-of-bounds")
 
 _DEFECTS = (
     Rule(
@@ -18,18 +19,21 @@ _DEFECTS = (
         "Choose a block height that is at most 8, or a multiple of 8.",
         _SOURCE,
         mendable=True,
+        explains=("register-uninitialized",),
     ),
     Rule(
         "message-overruns-block",
         "The rows that one lane message covers divide the block's height and the tail's.",
         "Choose a block height and a tail that are whole messages.",
         _SOURCE,
+        explains=("register-uninitialized", "slm-out-of-range", "scatter-duplicate-address", *_STRAYS),
     ),
     Rule(
         "unaligned-x-check-wrong-unit",
         "An unaligned_2d tile with several elements to a lane does not cross the left or right edge.",
         "Declare alignment=1, so that a lane is one element.",
         _SOURCE,
+        explains=_STRAYS,
     ),
     Rule(
         "unaligned-col-major-wide-lanes",
@@ -42,18 +46,21 @@ _DEFECTS = (
         "A global block_1d or atomic_add payload starts at coordinates that are not negative.",
         "Start at 0 and move there with update_tdesc.",
         _SOURCE,
+        explains=_STRAYS,
     ),
     Rule(
         "unaligned-offset-wraps",
         "Every enabled lane of unaligned_2d lies from 0 to 4 GiB after the base.",
         "Move the base pointer instead, or leave oob_check on.",
         _SOURCE,
+        explains=_STRAYS,
     ),
     Rule(
         "col-major-load-row-padding",
         "Blocks and tail of a transpose_tiled tile in column-major memory are a power of two high.",
         "Choose a block height and a tail that are powers of two.",
         _SOURCE,
+        explains=("block2d-pow2-row", "block2d-register-padding"),
     ),
     Rule(
         "slm-block-1d-load-one-row",
@@ -83,6 +90,13 @@ _ACCEPTED_SILENTLY = (
         "Only block_2d loads fill a transpose_tiled tile.",
         "Use block_2d, or load a tiled tile and transpose it in registers.",
         _SOURCE,
+        "warning",
+    ),
+    Rule(
+        "load-ignores-linear",
+        "Only a tile of one block across is loaded in linear order.",
+        "Load a tiled tile, and use layout_convert.",
+        "XeTLA load_xe.hpp",
         "warning",
     ),
     Rule(

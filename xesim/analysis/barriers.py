@@ -1,0 +1,100 @@
+"""Words for misused barriers, and for who waits where, and for whom, in a work-group that can never finish."""
+
+from __future__ import annotations
+
+import attrs
+
+from xesim.analysis.places import Place, name_numbers
+from xesim.engine.log import Fault, Log
+from xesim.engine.vm import state
+from xesim.engine.worker import Deadlock, Waiter
+from xesim.hardware.choices import MemSpace
+from xesim.hardware.dtypes import int32
+from xesim.hardware.findings import Finding, Party
+from xesim.hardware.rules import RULES
+
+
+def describe_deadlocks(log: Log) -> list[Finding]:
+    """The lowest group stands for them all."""
+    if not log.deadlocks:
+        return []
+    finding = _describe(min(log.deadlocks, key=lambda each: each.group), log)
+    return [attrs.evolve(finding, count=log.deadlock_count)]
+
+
+def describe_stall(log: Log) -> list[Finding]:
+    stall = log.stall
+    if stall is None:
+        return []
+    message, fields = "every thread repeats itself or waits, and no memory changes", attrs.asdict(stall.where)
+    if stall.site >= 0:
+        binding, origin = log.bindings[stall.buffer], log.sites[stall.site].instruction.origin
+        place = Place.of(binding, stall.offset)
+        message += f"; thread {stall.where.thread} keeps going back to {place}"
+        if binding.buffer.space is MemSpace.global_:
+            message += f", which holds {binding.memory.array[place.index]}"
+        fields |= {"file": origin.file, "line": origin.line, **place.fields}
+    return [RULES["no-progress"].finding(message, count=stall.groups, **fields)]
+
+
+def describe_barrier_fault(fault: Fault, log: Log) -> Finding:
+    index, role, *pairs, site, thread = fault.values.tolist()
+    given, wanted = (f"{int32.wrap(each)} producers and {each >> 32} consumers" for each in pairs)
+    barrier = f"named barrier {index}"
+    rule, message = {
+        state.BAD_ID: ("id-range", f"there is no {barrier}"),
+        state.BAD_ROLE: ("role", f"thread {fault.thread} comes to {barrier} in role {role}"),
+        state.BAD_COUNTS: (
+            "participant-range",
+            f"{barrier} is declared with {given}, which this work-group cannot supply",
+        ),
+        state.MISMATCH: (
+            "count-mismatch",
+            f"thread {fault.thread} gives {barrier} {given}, and an earlier one gave {wanted}",
+        ),
+        state.PRODUCER_WAITS: (
+            "producer-wait",
+            f"thread {fault.thread} waits at {barrier}, where it is only a producer",
+        ),
+        state.EARLY_REUSE: (
+            "early-reuse",
+            f"thread {fault.thread} uses {barrier} while its last phase may still be open",
+        ),
+        state.ZERO_ALIAS: (
+            "zero-alias",
+            "named barrier 0 and barrier() may be in use at once, and they are one counter",
+        ),
+    }[fault.kind]
+    other = None
+    if fault.kind in (state.MISMATCH, state.EARLY_REUSE, state.ZERO_ALIAS) and any(pairs[1:]):
+        origin = log.sites[site].instruction.origin
+        other = Party(origin.file, origin.line, thread, fault.group)
+    return RULES[f"nbarrier-{rule}"].finding(message, other=other)
+
+
+def _describe(deadlock: Deadlock, log: Log) -> Finding:
+    places: dict[tuple[Party, int | None], list[Waiter]] = {}
+    for waiter in sorted(deadlock.waiters, key=lambda each: each.barrier is None):  # a named barrier is the cause
+        origin = log.sites[waiter.site].instruction.origin
+        places.setdefault((Party(origin.file, origin.line), waiter.barrier), []).append(waiter)
+    clauses = [
+        f"{name_numbers('thread', [each.thread for each in waiters], 'waits', 'wait')} {_at(waiters[0], place)}"
+        for (place, _), waiters in places.items()
+    ]
+    if deadlock.exited:
+        clauses.append(name_numbers("thread", deadlock.exited, "has exited", "have exited"))
+    own, *others = (
+        attrs.evolve(place, thread=waiters[0].thread, group=deadlock.group) for (place, _), waiters in places.items()
+    )
+    rule = "barrier-divergence" if all(barrier is None for _, barrier in places) else "nbarrier-deadlock"
+    return RULES[rule].finding("; ".join(clauses), other=next(iter(others), None), **attrs.asdict(own))
+
+
+def _at(waiter: Waiter, place: Party) -> str:
+    if waiter.barrier is None:
+        return f"at the barrier on line {place.line}"
+    where = f"at named barrier {waiter.barrier} on line {place.line}"
+    if not waiter.has_arrived:
+        return f"{where} without having arrived"
+    (producers, all_producers), (consumers, all_consumers) = waiter.producers, waiter.consumers
+    return f"{where}, where {producers} of {all_producers} producers and {consumers} of {all_consumers} consumers came"

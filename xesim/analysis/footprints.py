@@ -1,0 +1,104 @@
+"""Which accesses reached each element of an array, from the ledger."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import attrs
+import numba
+import numpy as np
+
+from xesim.engine.log import Log
+from xesim.engine.memory import HostMemory
+from xesim.engine.vm import steps
+from xesim.engine.vm.ledger import UNDEFINED
+from xesim.hardware.dtypes import Array
+
+WRITER = np.dtype([("group", np.int32), ("thread", np.int32), ("line", np.int32)])
+
+
+def _paint(touches: Any, start: int, itemsize: int, counts: Any, writers: Any, undefined: Any) -> None:
+    """Marks the elements that lie `itemsize` apart from `start`."""
+    for index, touch in enumerate(touches):
+        for row in range(touch.rows):
+            begin = touch.offset + row * touch.pitch - start
+            end = begin + touch.nbytes
+            for element in range(max(begin // itemsize, 0), min(-(-end // itemsize), counts.size)):
+                if touch.action < 0:
+                    undefined[element] = True
+                    continue
+                # An element that is written in pieces counts once, with its first byte.
+                has_first = element * itemsize >= begin
+                counts[element] += touch.repeats if has_first else counts[element] == 0
+                writers[element] = index
+                if touch.action == 1 and has_first and (element + 1) * itemsize <= end:
+                    undefined[element] = False
+
+
+@functools.cache
+def _painter() -> Any:
+    assert (steps.STORE, UNDEFINED) == (1, -1)  # as `_paint` has them, since numba would not notice a change
+    return numba.njit(cache=True)(_paint)
+
+
+class Footprint:
+    """The writes to one array, through whichever argument they were made."""
+
+    def __init__(self, log: Log, memory: HostMemory) -> None:
+        self._log, self._memory = log, memory
+        for index, placement in enumerate(log.placements):
+            start = memory.host - log.bindings[index].memory.host + placement.offset
+            if (start < placement.domain_bytes and start + memory.size > 0) or not memory.size:
+                self._placement = attrs.evolve(placement, offset=start)
+                if placement.domain:
+                    return
+        if not hasattr(self, "_placement"):
+            raise ValueError("this array shares no memory with the arguments of the run")
+
+    @functools.cached_property
+    def _writes(self) -> Array:
+        touches = self._log.touches
+        is_write = np.isin(touches["action"], (steps.STORE, steps.ATOMIC, UNDEFINED))
+        return touches[is_write & (touches["domain"] == self._placement.domain)]
+
+    @functools.cached_property
+    def _painted(self) -> list[Array]:
+        array, elements = self._memory.array, self._memory.size // self._memory.array.itemsize
+        maps = np.zeros(elements, np.int32), np.full(elements, -1, np.int32), np.zeros(elements, bool)
+        _painter()(self._writes, self._placement.offset, array.itemsize, *maps)
+        strides = np.array(array.strides, np.int64) // array.itemsize
+        return [np.lib.stride_tricks.as_strided(each, array.shape, tuple(strides * each.itemsize)) for each in maps]
+
+    def coverage(self) -> Array:
+        return self._painted[0].copy()
+
+    def undefined(self) -> Array:
+        return self._painted[2].copy()
+
+    def writers(self) -> Array:
+        sites, which = np.unique(self._writes["site"], return_inverse=True)
+        lines = np.array([self._log.sites[site].instruction.origin.line for site in sites.tolist()], int)
+        table = np.full(self._writes.size + 1, -1, WRITER)
+        table["group"][:-1], table["thread"][:-1], table["line"][:-1] = (
+            self._writes["group"],
+            self._writes["thread"],
+            lines[which],
+        )
+        return table[self._painted[1]].view(np.recarray)
+
+    def last_write(self, offset: int) -> tuple[Array, int] | None:
+        """The last record that wrote a byte of the element at this offset, and that byte's place in its operand."""
+        writes = self._writes[self._writes["action"] != UNDEFINED]
+        found = None
+        for byte in range(
+            self._placement.offset + offset, self._placement.offset + offset + self._memory.array.itemsize
+        ):
+            along = byte - writes["offset"]
+            row = np.minimum(along // np.maximum(writes["pitch"], 1), writes["rows"] - 1) * (writes["pitch"] > 0)
+            within = along - row * writes["pitch"]
+            hits = np.flatnonzero((along >= 0) & (within < writes["nbytes"]))
+            if hits.size and (found is None or hits[-1] > found[0]):
+                at = hits[-1]
+                found = at, writes["register"][at] + row[at] * writes["register_pitch"][at] + within[at]
+        return found and (writes[found[0]], int(found[1]))

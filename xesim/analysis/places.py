@@ -1,0 +1,52 @@
+"""Bytes of a buffer, in the user's own names and coordinates."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from xesim.engine.log import Binding
+
+
+@attrs.frozen
+class Place:
+    """Some elements of a buffer. They may lie outside its shape."""
+
+    buffer: str
+    index: tuple[int, ...]
+    extent: tuple[int, ...]
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, binding: Binding, offset: int, last_offset: int | None = None) -> Place:
+        """The box from the byte at `offset` to the one at `last_offset`, if they make one."""
+        memory = binding.memory
+        first, last = memory.index_at(offset), memory.index_at(offset if last_offset is None else last_offset)
+        extent = tuple(end - start + 1 for start, end in zip(first, last, strict=True))
+        return cls(
+            binding.buffer.name, first, extent if min(extent, default=1) > 0 else (1,) * len(first), memory.array.shape
+        )
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """For a finding."""
+        return attrs.asdict(self, recurse=False)
+
+    def __str__(self) -> str:
+        parts = (
+            str(at) if count == 1 else f"{at}:{at + count}" for at, count in zip(self.index, self.extent, strict=True)
+        )
+        return f"{self.buffer}[{', '.join(parts)}]"
+
+
+def name_numbers(noun: str, numbers: Sequence[int], singular: str, plural: str) -> str:
+    """As in "threads 0-3 and 7 wait"."""
+    runs = [
+        [each for _, each in run] for _, run in itertools.groupby(enumerate(numbers), lambda each: each[1] - each[0])
+    ]
+    *others, last = (str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+    names = f"{', '.join(others)} and {last}" if others else last
+    return f"{noun} {names} {singular}" if len(numbers) == 1 else f"{noun}s {names} {plural}"

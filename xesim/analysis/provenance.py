@@ -1,0 +1,222 @@
+"""Who wrote or read an element, and where its value came from."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+from collections import defaultdict
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+
+from xesim.analysis.messages import decode, message_entries, sent_by, static_fields
+from xesim.analysis.places import Place
+from xesim.analysis.races import party_of
+from xesim.engine.assembly.observe import Follow
+from xesim.engine.log import Entry, Log
+from xesim.hardware.choices import MemSpace
+from xesim.hardware.dtypes import Array
+from xesim.hardware.findings import Party
+from xesim.hardware.messages import MASKED, REASONS, Message
+from xesim.ir import operations as ops
+from xesim.ir.values import Value
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class ValueOrigin:
+    """Where a value came from, past all the moves, shuffles, conversions and SLM that only carried it.
+
+    A "load" has the `buffer`, `index` and `message`. Something "computed" has its `op` and `inputs`.
+    """
+
+    kind: Literal["load", "computed", "constant", "scalar", "undefined", "clipped", "padding", "masked"]
+    file: str = ""
+    line: int = 0
+    thread: int
+    group: int
+    buffer: str | None = None
+    index: tuple[int, ...] | None = None
+    message: Message | None = None
+    op: str | None = None
+    via: tuple[Message, ...] = ()
+    """The SLM messages that it passed through, latest first."""
+    _find_inputs: Any = attrs.field(default=tuple, eq=False)
+
+    @property
+    def inputs(self) -> tuple[ValueOrigin, ...]:
+        """The origins of an elementwise op's operands. A reduction or a matrix product has too many to list."""
+        return tuple(self._find_inputs())
+
+    def __repr__(self) -> str:
+        what = {"load": f"loaded from {self.buffer}{list(self.index or ())}", "computed": f"computed by {self.op}"}
+        at = f" at {Party(self.file, self.line).place}" * bool(self.file)
+        hops = "".join(
+            f", through {each.buffer} at line {each.line}"
+            for each in self.via[::-1]
+            if "store" in each.kind or "scatter" in each.kind
+        )
+        return f"<{what.get(self.kind, self.kind)}{at} by thread {self.thread} of group {self.group}{hops}>"
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Touch:
+    """One message's access to one element."""
+
+    group: int
+    thread: int
+    file: str
+    line: int
+    message: Message
+    """Without `trace=True` it has only its kind, shape and place in the source."""
+    register: int
+    """The element's index in the message's register operand."""
+    _find_origin: Any = attrs.field(default=None, eq=False)
+
+    @property
+    def origin(self) -> ValueOrigin:
+        """Where the value that was written came from. It needs `trace=True`."""
+        if self._find_origin is None:
+            raise ValueError("only a write has an origin, and only in a launch with trace=True")
+        origin: ValueOrigin = self._find_origin()
+        return origin
+
+    def __repr__(self) -> str:
+        where = Party(self.file, self.line)
+        who = f"thread {self.thread} of group {self.group}"
+        return f"<{self.message.kind} of register element {self.register} by {who} at {where.place}: {where.source}>"
+
+
+class History:
+    """Follows values back through a log."""
+
+    def __init__(self, log: Log, *, traced: bool) -> None:
+        self._log, self._traced = log, traced
+
+    @functools.cached_property
+    def _messages(self) -> dict[int, list[Entry]]:
+        by_group = defaultdict(list)
+        for entry in message_entries(self._log):
+            by_group[entry.group].append(entry)
+        return by_group
+
+    @functools.cached_property
+    def _writes(self) -> dict[tuple[int, int, Value], list[Entry]]:
+        """What each thread did to each value, in order."""
+        writes = defaultdict(list)
+        for entry in self._log.entries(Follow):
+            writes[entry.group, entry.thread, entry.instruction.op.instruction.written].append(entry)  # type: ignore[attr-defined]
+        for entry in (each for entries in self._messages.values() for each in entries):
+            if _has_result(sent_by(entry)):
+                writes[entry.group, entry.thread, entry.instruction.operands[-1]].append(entry)
+        return {key: sorted(entries, key=lambda each: each.order) for key, entries in writes.items()}
+
+    def write(self, record: Array, byte: int, itemsize: int) -> Touch:
+        """A ledger's record. `byte` is in the operand as the machine moves it, with no padding."""
+        op, party = self._log.sites[int(record["site"])].instruction.op, party_of(record, self._log)
+        assert isinstance(op, ops.Send)
+        if isinstance(op, ops.SendBlock2d):
+            byte = int(op.block.register_index.flat[byte // op.elem_bytes]) * op.elem_bytes + byte % op.elem_bytes
+        entries = self._messages[int(record["group"])] if self._traced else []
+        at = bisect.bisect_left(entries, record["order"], key=lambda each: each.order)
+        if at == len(entries):
+            name = self._log.bindings[int(record["buffer"])].buffer.name
+            message = Message(**static_fields(op), buffer=name, **attrs.asdict(party))
+            return Touch(message=message, register=byte // itemsize, **attrs.asdict(party))
+        find = functools.partial(self._stored, entries[at], byte, ())
+        return Touch(
+            message=decode(entries[at], self._log), register=byte // itemsize, find_origin=find, **attrs.asdict(party)
+        )
+
+    def reads(self, host: int, itemsize: int) -> list[Touch]:
+        """Of the element at this address."""
+        touches = []
+        for entry in (each for entries in self._messages.values() for each in entries):
+            source = self._log.bindings[int(entry.values[0][0])]
+            within = host - source.memory.host
+            if (
+                _has_result(sent_by(entry))
+                and source.buffer.space is MemSpace.global_
+                and 0 <= within < source.memory.size
+            ):
+                message = decode(entry, self._log)
+                where = {name: getattr(message, name) for name in ("group", "thread", "file", "line")}
+                hits = np.flatnonzero(message.byte_addresses() == source.address + within).tolist()
+                touches += [Touch(message=message, register=byte // itemsize, **where) for byte in hits]
+        return touches
+
+    def _stored(self, entry: Entry, byte: int, via: tuple[Message, ...]) -> ValueOrigin:
+        data = entry.instruction.operands[4 if isinstance(sent_by(entry), ops.SendAtomic) else -1]
+        return self._origin(entry, data, byte, via)
+
+    def _origin(self, after: Entry, value: Value, byte: int, via: tuple[Message, ...]) -> ValueOrigin:
+        """Of one byte of a value, as it was just before an entry."""
+        while True:
+            who: dict[str, Any] = {"thread": after.thread, "group": after.group, "via": via}
+            found = self._last_write(after, value, byte)
+            if found is None:
+                return ValueOrigin(kind="constant" if value.is_constant else "scalar", **who)
+            after, byte = found
+            who |= {"file": after.instruction.origin.file, "line": after.instruction.origin.line}
+            if not isinstance(after.instruction.op, Follow):
+                return self._loaded(after, byte, who)
+            instruction = after.instruction.op.instruction
+            op, operands, element = instruction.op, instruction.operands, byte // value.dtype.itemsize
+            if isinstance(op, ops.Insert):
+                value = operands[1]
+            elif isinstance(op, ops.Extract):
+                value, byte = (
+                    operands[0],
+                    int(op.region.offsets[byte // op.region.unit]) + byte % op.region.unit + _shift(after),
+                )
+            elif isinstance(op, ops.Arithmetic) and op.name in ("convert", "saturate", "broadcast", "select"):
+                flags = after.values[0] if op.name == "select" else None
+                value = operands[0] if flags is None else operands[1 if flags[element % flags.size] else 2]
+                byte = element % value.size * value.dtype.itemsize
+            elif isinstance(op, ops.Arithmetic):
+                inputs = functools.partial(self._inputs, after, operands, element)
+                return ValueOrigin(kind="computed", op=op.name, find_inputs=inputs, **who)
+            elif isinstance(op, ops.Undefined):
+                return ValueOrigin(kind="undefined", **who)
+            else:
+                return ValueOrigin(kind="computed", op=type(op).__name__.lower(), **who)
+            if not 0 <= byte < value.nbytes:
+                return ValueOrigin(kind="undefined", **who)
+
+    def _inputs(self, entry: Entry, operands: tuple[Value, ...], element: int) -> list[ValueOrigin]:
+        return [self._origin(entry, each, element % each.size * each.dtype.itemsize, ()) for each in operands]
+
+    def _last_write(self, after: Entry, value: Value, byte: int) -> tuple[Entry, int] | None:
+        """The entry that last wrote this byte, and the byte's place in what it wrote."""
+        entries = self._writes.get((after.group, after.thread, value), [])
+        for entry in reversed(entries[: bisect.bisect_left(entries, after.order, key=lambda each: each.order)]):
+            op = entry.instruction.op.instruction.op if isinstance(entry.instruction.op, Follow) else None
+            if not isinstance(op, ops.Insert):
+                return entry, byte
+            within = byte - _shift(entry) - op.region.offsets
+            if (hits := np.flatnonzero((within >= 0) & (within < op.region.unit))).size:
+                return entry, int(hits[-1] * op.region.unit + within[hits[-1]])
+        return None
+
+    def _loaded(self, entry: Entry, byte: int, who: dict[str, Any]) -> ValueOrigin:
+        message, binding = decode(entry, self._log), self._log.bindings[int(entry.values[0][0])]
+        address = int(message.byte_addresses()[byte])
+        if address <= MASKED:
+            return ValueOrigin(kind=REASONS[address], message=message, buffer=message.buffer, **who)
+        place = Place.of(binding, address - binding.address)
+        if binding.buffer.space is MemSpace.global_:
+            return ValueOrigin(kind="load", message=message, buffer=place.buffer, index=place.index, **who)
+        for earlier in reversed(self._messages[entry.group]):
+            if earlier.order < entry.order and sent_by(earlier).writes and sent_by(earlier).space is MemSpace.local:
+                store = decode(earlier, self._log)
+                if (hits := np.flatnonzero(store.byte_addresses() == address)).size:
+                    return self._stored(earlier, int(hits[-1]), (*who["via"], message, store))
+        return ValueOrigin(kind="undefined", message=message, buffer=place.buffer, index=place.index, **who)
+
+
+def _has_result(op: ops.Send) -> bool:
+    return not isinstance(op, ops.Transfer) or op.action == "load"
+
+
+def _shift(entry: Entry) -> int:
+    return int(entry.values[0][0]) if entry.instruction.operands else 0

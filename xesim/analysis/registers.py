@@ -1,0 +1,97 @@
+"""Estimates how many bytes of registers a program keeps live, as a compiler would.
+
+Views take none. Nor does an elementwise result that only feeds the next elementwise op, since a compiler works
+through such a chain a register at a time. Scalars are left out.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections import Counter
+
+from xesim.engine.assembly.flatten import Flat
+from xesim.hardware.arch import Arch
+from xesim.hardware.findings import Finding
+from xesim.hardware.rules import RULES
+from xesim.ir import operations as ops
+from xesim.ir.program import Instruction, Origin, Program, variables
+from xesim.ir.simplify import drop_unused, rewrite
+from xesim.ir.values import Value
+
+_peaks: weakref.WeakKeyDictionary[Program, tuple[int, Origin]] = weakref.WeakKeyDictionary()
+
+
+def peak_registers(program: Program) -> tuple[int, Origin]:
+    """The most bytes that are live at once, and where."""
+    if program not in _peaks:
+        _peaks[program] = _estimate(program)
+    return _peaks[program]
+
+
+def _estimate(program: Program) -> tuple[int, Origin]:
+    body = drop_unused(
+        rewrite(program.body, lambda each: [] if isinstance(each.op, ops.Report | ops.Probe | ops.Print) else [each])
+    )
+    flat, mutable = Flat().add(body), variables(body)
+    code = [(at, item) for at, item in enumerate(flat.items) if isinstance(item, Instruction)]
+    users: dict[Value, list[Instruction]] = {}
+    for _, instruction in code:
+        for operand in set(instruction.operands):
+            users.setdefault(operand, []).append(instruction)
+    holders: dict[Value, set[Value]] = {}
+    """For a value that takes no registers, those that it keeps live."""
+    spans: dict[Value, list[int]] = {}
+    for at, instruction in code:
+        read = {each for operand in instruction.operands for each in holders.get(operand, {operand})}
+        result = instruction.result
+        if result and result not in mutable and _is_free(instruction, users.get(result, [])):
+            holders[result] = read
+        for value in read:
+            spans.setdefault(value, [at, at])[1] = at
+        if result and result not in holders and not isinstance(instruction.op, ops.Undefined):
+            spans[result] = [at, at]
+    changes: Counter[int] = Counter()
+    for value, (first, last) in spans.items():
+        if value.size > 1 and value.data is None:
+            changes[first] += value.nbytes
+            changes[max([last, *(loop.stop for loop in flat.loops if first < loop.start <= last)])] -= value.nbytes
+    live, peak = 0, (0, Origin())
+    for at, item in enumerate(flat.items):
+        live += changes[at]
+        if live > peak[0] and isinstance(item, Instruction):
+            peak = live, item.origin
+    return peak
+
+
+def _is_free(instruction: Instruction, users: list[Instruction]) -> bool:
+    op, result = instruction.op, instruction.result
+    if isinstance(op, ops.Extract):
+        return True
+    if len(users) != 1 or result is None or result.size == 1 or isinstance(op, ops.Reduce):
+        return False
+    is_chained = isinstance(op, ops.Arithmetic) and isinstance(users[0].op, ops.Arithmetic | ops.Reduce)
+    return is_chained or isinstance(users[0].op, ops.Insert)
+
+
+def slm_findings(program: Program, arch: Arch) -> list[Finding]:
+    if program.slm_bytes <= arch.slm_bytes:
+        return []
+    last = program.buffers[-1]
+    message = f"the kernel declares {program.slm_bytes:,} bytes of SLM, and {arch} has {arch.slm_bytes:,}"
+    return [RULES["slm-size"].finding(message, buffer=last.name, file=last.file, line=last.line)]
+
+
+def launch_findings(program: Program, threads: int, arch: Arch) -> list[Finding]:
+    """Whether a work-group of this program fits on this GPU."""
+    findings = slm_findings(program, arch)
+    (peak, origin), budget = peak_registers(program), arch.register_budget_bytes
+    where, live = {"file": origin.file, "line": origin.line}, f"about {peak:,} bytes of registers are live here"
+    if threads > arch.max_threads:
+        message = f"a work-group has {threads} threads, and {arch} has room for {arch.max_threads}"
+        findings.append(RULES["workgroup-threads"].finding(message, "Use fewer threads.", "error"))
+    elif peak > budget:
+        findings.append(RULES["grf-budget"].finding(f"{live}, and a thread on {arch} has {budget:,}", **where))  # type: ignore[arg-type]
+    elif peak > budget // 2 and threads > arch.max_threads // 2:
+        message = f"{live}, which allows {arch.max_threads // 2} threads to a work-group and not {threads}"
+        findings.append(RULES["workgroup-threads"].finding(message, **where))  # type: ignore[arg-type]
+    return findings

@@ -1,0 +1,67 @@
+"""Words for undefined values: where each arose, and where it came to matter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from xesim.analysis.places import Place, name_numbers
+from xesim.engine.assembly.shadows import Disabled, Mirror, Use
+from xesim.engine.log import Fault, Log, unpack
+from xesim.hardware.choices import MemSpace
+from xesim.hardware.findings import Finding, Party
+from xesim.hardware.rules import RULES
+from xesim.ir.program import Origin
+
+
+def describe_undefined(log: Log) -> Iterator[Finding]:
+    """Each is at the line where the value arose, and its `other` is where it was used."""
+    faults = sorted(log.faults, key=lambda each: (each.group, each.order))
+    for fault in faults:
+        op, sink = fault.instruction.op, fault.instruction.origin
+        if isinstance(op, Use):
+            place, outcome = None, f"becomes {op.what}"
+        elif isinstance(op, Mirror) and op.of.space is MemSpace.global_:
+            place = _place(fault, log)
+            outcome = f"is stored to {place}"
+        else:
+            continue
+        number = int(fault.values[0]) & 0xFF
+        if number in log.sources.places:  # else it came from out of range, which has a finding of its own
+            rule, origin = log.sources.places[number]
+            what, place = _what_arose(rule, origin, faults, log, place)
+            used = Party(sink.file, sink.line, fault.thread, fault.group)
+            where = attrs.asdict(attrs.evolve(used, file=origin.file, line=origin.line)) | (
+                place.fields if place else {}
+            )
+            yield RULES[rule].finding(f"{what} {outcome}", count=fault.count, other=used, **where)
+
+
+def _place(scan: Fault, log: Log) -> Place:
+    return Place.of(log.bindings[int(scan.values[1])], int(scan.values[2]))
+
+
+def _what_arose(
+    rule: str, origin: Origin, faults: list[Fault], log: Log, place: Place | None
+) -> tuple[str, Place | None]:
+    """The start of the sentence, and the element that it is best pinned on."""
+    notes = [each for each in faults if each.instruction.origin.stack[:1] == origin.stack[:1]]
+    if rule == "masked-lane-undefined":
+        for note in notes:
+            if isinstance(note.instruction.op, Disabled):
+                lanes = np.flatnonzero(~np.concatenate(unpack(note.values, note.instruction.operands[1:]))).tolist()
+                if lanes:
+                    return (
+                        f"{name_numbers('lane', lanes, 'is', 'are')} disabled and never loaded, yet such a value",
+                        place,
+                    )
+        return "a disabled lane is never loaded, yet its value", place
+    if rule == "slm-uninitialized-read":
+        for note in notes:
+            if isinstance(note.instruction.op, Mirror) and note.instruction.op.of.space is MemSpace.local:
+                read = _place(note, log)
+                return f"{read} is read before anything writes it, and such a value", read
+        return "SLM is read before anything writes it, and its value", place
+    return "a register is never given a value, yet what is in it", place

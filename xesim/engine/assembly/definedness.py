@@ -1,0 +1,109 @@
+"""Works out, before a run, where undefined bytes may be read. Only those values need shadows.
+
+Most tiles start undefined and are loaded whole, so this follows each byte through the control flow.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from xesim.hardware.choices import MemSpace
+from xesim.ir import operations as ops
+from xesim.ir.program import Block, Body, If, Instruction, Jump, Label, Node
+from xesim.ir.values import Region, Value
+
+State = dict[Value, int]
+"""A bit for each byte that may be undefined."""
+
+
+def find_doubtful_reads(body: Body) -> dict[Node, set[Value]]:
+    """For each instruction or branch, the operands of which it may read an undefined byte."""
+    analysis = _Analysis()
+    analysis.run(body, {})
+    return analysis.doubtful
+
+
+def may_mask(instruction: Instruction) -> bool:
+    """Whether it is a lane message with a result, some of whose lanes may be disabled."""
+    if not isinstance(instruction.op, ops.SendLanes | ops.SendAtomic) or instruction.result is None:
+        return False
+    predicates = instruction.operands[3].data
+    return predicates is None or not predicates.all()
+
+
+def _bits(region: Region) -> int:
+    if not region.scattered:
+        return (1 << region.nbytes) - 1 << region.start
+    flags = np.zeros(int(region.offsets.max()) + region.unit, bool)
+    flags[region.offsets[:, None] + np.arange(region.unit)] = True
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def _joined(*states: State | None) -> State | None:
+    """None stands for a place that is not reached."""
+    reached = [each for each in states if each is not None]
+    joined = dict(reached[0]) if reached else None
+    for each in reached[1:]:
+        assert joined is not None
+        joined |= {value: bits | joined.get(value, 0) for value, bits in each.items()}
+    return joined
+
+
+class _Analysis:
+    def __init__(self) -> None:
+        self.doubtful: dict[Node, set[Value]] = defaultdict(set)
+        self._jumps: dict[Label, State | None] = {}
+        self._masked_by: dict[Value, Value] = {}
+
+    def run(self, body: Body, state: State | None) -> State | None:
+        for node in body:
+            if state is None:
+                break
+            if isinstance(node, Instruction):
+                self._instruction(node, state)
+            elif isinstance(node, If):
+                self.doubtful[node] |= {node.condition} & state.keys()
+                state = _joined(self.run(node.then, dict(state)), self.run(node.otherwise, state))
+            elif isinstance(node, Jump):
+                self._jumps[node.label], state = _joined(self._jumps.get(node.label), state), None
+            elif isinstance(node, Block):
+                state = _joined(self.run(node.body, state), self._jumps.pop(node.label, None))
+            else:
+                head: State | None = None
+                while head != state:
+                    head, end = state, self.run(node.body, _joined(state))
+                    state = _joined(head, self._jumps.pop(node.label, None))
+                state = end
+        return state
+
+    def _instruction(self, instruction: Instruction, state: State) -> None:
+        op, operands, written = instruction.op, instruction.operands, instruction.written
+        doubtful = {each for each in operands[isinstance(op, ops.Insert) :] if each in state}
+        if op == ops.Arithmetic("select") and self._masked_by.get(operands[1]) is operands[0]:
+            doubtful.discard(operands[1])  # a gather whose disabled lanes are replaced at once
+        is_sliced = isinstance(op, ops.Extract) and not instruction.shift and operands[0] in doubtful
+        if is_sliced and not state[operands[0]] & _bits(op.region):  # type: ignore[attr-defined]
+            doubtful.clear()
+        if doubtful:
+            self.doubtful[instruction] |= doubtful
+        if written is None:
+            return
+        everything = (1 << written.nbytes) - 1
+        if isinstance(op, ops.Insert):
+            self._masked_by.pop(written, None)
+            bits, is_doubtful = state.get(written, 0), operands[1] in doubtful
+            if instruction.shift:
+                bits = everything if is_doubtful else bits
+            elif is_doubtful or bits:
+                bits = bits | _bits(op.region) if is_doubtful else bits & ~_bits(op.region)
+        elif isinstance(op, ops.Send):
+            bits = everything * (op.space is MemSpace.local or may_mask(instruction))
+            if bits and op.space is MemSpace.global_:
+                self._masked_by[written] = operands[3]
+        else:
+            bits = everything * (isinstance(op, ops.Undefined) or bool(doubtful))
+        state[written] = bits
+        if not bits:
+            del state[written]

@@ -1,0 +1,104 @@
+"""Adds the instructions by which a run is scheduled, counted and traced."""
+
+from __future__ import annotations
+
+import attrs
+
+from xesim.hardware.choices import MemSpace
+from xesim.hardware.dtypes import DType, fp32
+from xesim.ir import operations as ops
+from xesim.ir.program import Instruction
+from xesim.ir.values import Value
+
+SYNC_OPS = (ops.Barrier, ops.Arrive, ops.Wait, ops.Fence)
+
+_NOT_FLOPS = frozenset({"convert", "select", "broadcast"})
+
+
+@attrs.frozen
+class Options:
+    """What changes the steps of a program."""
+
+    checked: bool = True
+    trace: bool = False
+    """Logs messages and barriers."""
+    follow: bool = False
+    """Logs the instructions between them too, so that values can be followed back."""
+    yield_at_messages: bool = False
+
+
+@attrs.frozen
+class Yield(ops.Operation):
+    """(): lets another thread run."""
+
+
+@attrs.frozen
+class Trace(ops.Operation):
+    """(*operands of a message or barrier, [its result]): puts them in the log."""
+
+    of: ops.Operation
+
+
+@attrs.frozen
+class Sample(ops.Operation):
+    """(pointer, offsets, predicates): logs the first few messages of an SLM lane instruction, for its banks."""
+
+    of: ops.SendLanes | ops.SendAtomic
+
+
+@attrs.frozen
+class Follow(ops.Operation):
+    """([what decides where its elements come from]): logs that an instruction ran."""
+
+    instruction: Instruction
+
+
+@attrs.frozen
+class Count(ops.Operation):
+    """(): counts how often arithmetic runs."""
+
+    flops: int
+    mma: ops.Mma | None = None
+    """If it is DPAS; then the type of its operands."""
+    dtype: DType | None = None
+
+
+def observe(instruction: Instruction, options: Options) -> list[Instruction]:
+    op, operands, result, origin = instruction.op, instruction.operands, instruction.result, instruction.origin
+    before: list[tuple[ops.Operation, tuple[Value, ...]]] = []
+    after: list[tuple[ops.Operation, tuple[Value, ...]]] = []
+    if isinstance(op, ops.Send):
+        if options.yield_at_messages or isinstance(op, ops.SendAtomic):
+            before.append((Yield(), ()))
+        if options.trace:
+            after.append((Trace(op), (*operands, result) if result else operands))
+        if options.checked and op.space is MemSpace.local and isinstance(op, ops.SendLanes | ops.SendAtomic):
+            after.append((Sample(op), operands[:4]))
+    elif isinstance(op, SYNC_OPS):
+        if options.trace:
+            (after if isinstance(op, ops.Wait) else before).append((Trace(op), operands))
+    elif (written := instruction.written) is not None:
+        if count := _count(instruction, options):
+            before.append((count, ()))
+        if options.follow and (written.size > 1 or written.dtype.is_float or not isinstance(op, ops.Arithmetic)):
+            before.append((Follow(instruction), _deciding(instruction)))
+    early, late = ([Instruction(*each, None, origin) for each in part] for part in (before, after))
+    return [*early, instruction, *late]
+
+
+def _count(instruction: Instruction, options: Options) -> Count | None:
+    op, operands, result = instruction.op, instruction.operands, instruction.result
+    if isinstance(op, ops.Mma) and result:
+        flops = 2 * result.size * op.k_blocks * op.depth
+        return Count(flops) if operands[1].dtype is fp32 else Count(flops, op, operands[1].dtype)
+    if options.checked and isinstance(op, ops.Arithmetic | ops.Reduce) and result and result.dtype.is_float:
+        elements = operands[0].size - result.size if isinstance(op, ops.Reduce) else result.size
+        if elements > 1 and op.name not in _NOT_FLOPS:
+            return Count(elements * (2 if op.name == "fma" else 1))
+    return None
+
+
+def _deciding(instruction: Instruction) -> tuple[Value, ...]:
+    if instruction.op == ops.Arithmetic("select"):
+        return instruction.operands[:1]
+    return instruction.shift

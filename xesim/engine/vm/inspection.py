@@ -1,0 +1,110 @@
+"""What the checks ask of each message before it moves anything: the rules on its run-time values, and its cost."""
+
+from __future__ import annotations
+
+from xesim.engine.vm import state, steps
+from xesim.engine.vm.bounds import FAR, clamp
+from xesim.engine.vm.primitives import WORD, Record, accessor, compiled, inlined, read8, read32, read64
+from xesim.engine.vm.state import TALLY_BYTES, Flight, Group, memory_at, note_fault
+from xesim.hardware import block2d, surface_checks
+from xesim.hardware.arch import CACHE_LINE_BYTES
+
+surface_field = inlined(block2d.surface_field)
+_surface_faults = inlined(surface_checks.surface_faults)
+_SURFACE_FAULTS = surface_checks.SURFACE_FAULTS
+_LINE_SHIFT = CACHE_LINE_BYTES.bit_length() - 1
+
+
+class Traffic(Record):
+    """The values of a message's SENT tally."""
+
+    nbytes: int
+    lines: int
+    whole_lines: int
+
+
+_traffic_at = accessor(Traffic)
+
+
+@inlined
+def lane_offset(step: steps.Lanes, frame: int, base: int, lane: int) -> int:
+    return wrapped(base + clamp(read64(frame + step.offsets + WORD * lane), -FAR, FAR), step.wraps)
+
+
+@inlined
+def wrapped(offset: int, wraps: int) -> int:
+    return ((offset + (1 << 31)) & 0xFFFFFFFF) - (1 << 31) if wraps else offset
+
+
+@compiled
+def _count_rows(tallies: int, address: int, nbytes: int, rows: int, pitch: int) -> None:
+    traffic = _traffic_at(tallies + state.TALLY_HEADER_BYTES)
+    traffic.nbytes += nbytes * rows
+    alike = 1 if pitch & CACHE_LINE_BYTES - 1 else max(rows, 1)
+    for row in range(0, rows if nbytes else 0, alike):
+        start, end = address + row * pitch, address + row * pitch + nbytes
+        traffic.lines += alike * ((end - 1 >> _LINE_SHIFT) - (start >> _LINE_SHIFT) + 1)
+        traffic.whole_lines += alike * max((end >> _LINE_SHIFT) - (start + CACHE_LINE_BYTES - 1 >> _LINE_SHIFT), 0)
+
+
+@compiled
+def inspect(group: Group, flight: Flight, tallies: int, offset: int, frame: int, pc: int) -> None:
+    step, address = steps.send_at(pc), memory_at(flight.memory).address
+    if step.opcode == steps.BLOCK_2D:
+        _inspect_block_2d(group, flight, tallies, offset, frame, steps.block_2d_at(pc))
+    elif step.opcode == steps.LANES:
+        _inspect_lanes(group, flight, tallies, offset, frame, steps.lanes_at(pc))
+    else:
+        _count_rows(tallies, address + offset, step.data_bytes, 1, 0)
+        if address + offset & step.unit - 1:
+            note_fault(group, tallies + state.MISALIGNED * TALLY_BYTES, flight.buffer, offset, 0, 0, 0, 0)
+
+
+@inlined
+def _inspect_block_2d(group: Group, flight: Flight, tallies: int, offset: int, frame: int, step: steps.Block2d) -> None:
+    memory, unit = memory_at(flight.memory), step.unit
+    width, height, pitch = read32(frame + step.width), read32(frame + step.height), read32(frame + step.pitch)
+    x, y = read32(frame + step.x), read32(frame + step.y)
+    faults = _surface_faults(memory.address + offset, width, height, pitch, x, unit, step.transposed) << state.SURFACE
+    columns, rows, stride = surface_field(width), surface_field(height), surface_field(pitch)
+    faults |= (offset + (rows - 1) * stride + columns > memory.size) << state.OVERSIZED
+    for kind in range(state.SURFACE + _SURFACE_FAULTS if faults else 0):
+        if faults >> kind & 1:
+            note_fault(group, tallies + kind * TALLY_BYTES, flight.buffer, offset, width, height, pitch, x)
+    left, top = clamp(x * unit, 0, columns), clamp(y, 0, rows)
+    nbytes = clamp((x + step.block_width * step.array_len) * unit, 0, columns) - left
+    corner = memory.address + offset + top * stride + left
+    _count_rows(tallies, corner, nbytes, clamp(y + step.block_height, 0, rows) - top, stride)
+
+
+@inlined
+def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame: int, step: steps.Lanes) -> None:
+    """Lanes that follow on from each other count as one run. Only lanes out of order are compared in pairs."""
+    address, nbytes = memory_at(flight.memory).address, step.unit * step.vector
+    traffic = _traffic_at(tallies + state.TALLY_HEADER_BYTES)
+    mask = step.unit - 1 if step.vector > 1 or step.action >= steps.ATOMIC else 0
+    start = end = highest = -2 * FAR
+    misaligned = duplicate = twin = -1
+    for lane in range(step.lanes):
+        if not read8(frame + step.predicates + lane):
+            continue
+        at = address + lane_offset(step, frame, base, lane)
+        misaligned = lane if misaligned < 0 and at & mask else misaligned
+        if at != end or at < highest:
+            _count_rows(tallies, start, end - start, 1, 0)
+            shares_line = at >= highest and at >> _LINE_SHIFT == highest - 1 >> _LINE_SHIFT
+            for other in range(lane if at < highest else 0):
+                if read8(frame + step.predicates + other):
+                    there = address + lane_offset(step, frame, base, other)
+                    shares_line |= there >> _LINE_SHIFT == at >> _LINE_SHIFT
+                    if abs(there - at) < nbytes and duplicate < 0 and step.action == steps.STORE:
+                        duplicate, twin = lane, other
+            traffic.lines -= shares_line
+            start = at
+        end = at + nbytes
+        highest = max(highest, end)
+    _count_rows(tallies, start, end - start, 1, 0)
+    for kind, lane in ((state.MISALIGNED, misaligned), (state.DUPLICATE, duplicate)):
+        if lane >= 0:
+            offset = lane_offset(step, frame, base, lane)
+            note_fault(group, tallies + kind * TALLY_BYTES, flight.buffer, offset, lane, twin, 0, 0)

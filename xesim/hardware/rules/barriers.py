@@ -1,0 +1,89 @@
+"""Rules about what threads wait for, and what orders their accesses."""
+
+from xesim.hardware.arch import ARCHS
+from xesim.hardware.rules.rule import Rule
+
+_NAMED = "vISA NBARRIER"
+
+RULES = (
+    Rule(
+        "slm-race",
+        "Two threads' accesses to a byte of SLM, one of which writes, are ordered by a barrier.",
+        "Put a barrier between them. One is needed before SLM is refilled, too.",
+        "vISA execution model",
+    ),
+    Rule(
+        "global-race",
+        "The same for global memory. Nothing orders two work-groups, and atomics conflict only with plain accesses.",
+        "Give each byte one owner, use atomics on both sides, or split the work into two launches.",
+        "vISA execution model",
+    ),
+    Rule(
+        "nbarrier-missing-fence",
+        "A write is fenced before the arrival at a named barrier that is to publish it.",
+        "A named barrier orders no memory. Call fence between the write and arrive.",
+        "vISA BARRIER and NBARRIER",
+    ),
+    Rule(
+        "barrier-divergence",
+        "All threads of a work-group reach each barrier.",
+        "A GPU would hang. Give every thread the same loop bounds, and keep barriers out of branches.",
+        "vISA BARRIER",
+    ),
+    Rule(
+        "nbarrier-deadlock",
+        "The declared numbers of producers and consumers all arrive at a named barrier.",
+        "A GPU would hang. Consumers must arrive as well as wait, and the counts must match those that do.",
+        _NAMED,
+    ),
+    Rule(
+        "no-progress",
+        "Some thread ends, or changes its registers or memory.",
+        "A GPU would hang. A compare-and-swap loop must compare bits, since NaN never equals itself.",
+        "xesim",
+    ),
+    Rule(
+        "nbarrier-available",
+        "The GPU has named barriers.",
+        "Use barrier(), which takes the whole work-group.",
+        "IGC GenX.td; IPEX",
+        archs=tuple(name for name, arch in ARCHS.items() if not arch.has_named_barriers),
+    ),
+    Rule(
+        "nbarrier-id-range",
+        "A named barrier's id is from 0 to 31.",
+        "The operation was dropped. Share ids between phases that cannot overlap.",
+        _NAMED,
+    ),
+    Rule(
+        "nbarrier-zero-alias",
+        "Named barrier 0 is not in use while a thread may be at barrier(), whose counter it shares.",
+        "Number named barriers from 1.",
+        "IGC NamedBarriersResolution.cpp",
+    ),
+    Rule("nbarrier-role", "A role is 0, 1 or 2.", "0 is producer_consumer, 1 producer and 2 consumer.", _NAMED),
+    Rule(
+        "nbarrier-participant-range",
+        "The counts of producers and consumers are each from 1 to the number of threads.",
+        "Count threads, not lanes. A producer_consumer counts on both sides.",
+        _NAMED,
+    ),
+    Rule(
+        "nbarrier-count-mismatch",
+        "All who arrive in a phase give the same two counts.",
+        "Make one barrier object for all.",
+        _NAMED,
+    ),
+    Rule(
+        "nbarrier-producer-wait",
+        "Only consumers wait.",
+        "Give the thread the role producer_consumer and count it among the consumers, or let it only arrive.",
+        _NAMED,
+    ),
+    Rule(
+        "nbarrier-early-reuse",
+        "A thread arrives only once it is certain that the barrier's last phase has ended.",
+        "Have it first wait at a second barrier where the consumers arrive, or check the counts.",
+        _NAMED,
+    ),
+)

@@ -1,0 +1,123 @@
+"""The rules that a message breaks by its shape alone, wherever it is sent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from xesim.hardware import block2d
+from xesim.hardware.arch import Arch
+from xesim.hardware.block2d import Block2d, Descriptor
+from xesim.hardware.choices import AtomicOp, MemSpace
+from xesim.hardware.findings import Finding
+from xesim.hardware.layouts import is_power_of_two, next_power_of_two, vnni_rows
+from xesim.hardware.rules import RULES, Breach, findings_on
+from xesim.hardware.surface_checks import surface_breaches, surface_faults
+
+_UNITS = (1, 2, 4, 8)
+_ARRAY_LENGTHS = {1: (1, 2, 4), 2: (1, 2, 4), 4: (1, 2), 8: (1,)}
+_MAX_LOAD_BYTES, _MAX_STORE_BYTES = 2048, 512
+_MAX_VNNI_WIDTH = 16
+_BLOCK_1D_UNITS = (1, 2, 3, 4, 8, 16, 32, 64)
+_LANE_UNITS = (1, 2, 3, 4, 8)
+_MAX_LANES = 32
+
+
+def check_descriptor(fields: Descriptor, block: Block2d, action: str, space: MemSpace, arch: Arch) -> list[Finding]:
+    """All that can be said of a 2D message with no memory behind it."""
+    numbers = (fields.base, fields.width_bytes, fields.height, fields.pitch_bytes, fields.x, block.elem_bytes)
+    breaches = list(block_2d_breaches(block, action, space, arch))
+    if block.elem_bytes in _UNITS:
+        breaches += surface_breaches(surface_faults(*numbers, block.transpose), arch, *numbers)
+    findings = findings_on(arch, breaches, block=(fields, block.elem_bytes))
+    explained = {rule for each in findings for rule in RULES[each.rule].explains}
+    return [each for each in findings if each.rule not in explained]
+
+
+def block_2d_breaches(block: Block2d, action: str, space: MemSpace, arch: Arch) -> Iterator[Breach]:
+    unit, width, height, blocks = block.elem_bytes, block.width, block.height, block.array_len
+    shape, nbytes = f"{width} wide and {height} high", unit * width * height * blocks
+    yield Breach("block2d-available", f"{arch} has no 2D block messages")
+    if space is MemSpace.local:
+        yield Breach("block2d-global-only", "a 2D block message is sent to SLM")
+    if unit not in _UNITS:
+        yield Breach("block2d-element-size", f"the unit has {unit} bytes")
+        return
+    if width * unit % 4:
+        yield Breach("block2d-block-width-multiple", f"a row of the block has {width * unit} bytes")
+    if width * unit * blocks > block2d.MAX_ROW_BYTES:
+        yield Breach(
+            "block2d-row-bytes", f"the message spans {width * unit * blocks} bytes of a row, and 64 is the limit"
+        )
+    is_store = action == "store"
+    name, tallest, largest = (
+        ("store", block2d.MAX_STORE_HEIGHT, _MAX_STORE_BYTES)
+        if is_store
+        else ("load", block2d.MAX_LOAD_HEIGHT, _MAX_LOAD_BYTES)
+    )
+    if height > tallest:
+        hint = "Such a load was seen to return all zeros. " * (action == "load")
+        hint += f"Use {-(-height // tallest)} messages of at most {tallest} rows."
+        yield Breach(f"block2d-{name}-height", f"{height} rows are asked for, and {tallest} is the limit", hint)
+    if nbytes > largest:
+        yield Breach(f"block2d-{name}-bytes", f"the message moves {nbytes} bytes, and {largest} is the limit")
+    if blocks not in ((1,) if is_store else _ARRAY_LENGTHS[unit]):
+        yield Breach(f"block2d-{'store-' * is_store}array-length", f"the {action} has {blocks} blocks of d{8 * unit}")
+    if action != "load" and (block.transpose or block.vnni):
+        yield Breach("block2d-store-plain", f"a {action} is asked to {'transpose' if block.transpose else 'pack'}")
+    elif block.transpose and block.vnni:
+        yield Breach("block2d-transpose-xor-vnni", "the load is asked both to transpose and to pack")
+    elif block.transpose and unit < 4:
+        yield Breach("block2d-transpose-element", f"a transposed load has units of {unit} bytes")
+    elif block.transpose and (blocks > 1 or (width > 8 if unit == 4 else width not in (1, 2, 4) or height != 8)):
+        yield Breach("block2d-transpose-shape", f"a transposed load of d{8 * unit} has {blocks} x {shape}")
+    elif block.vnni and unit > 2:
+        yield Breach("block2d-vnni-element", f"a VNNI load has units of {unit} bytes")
+    elif block.vnni and (width > _MAX_VNNI_WIDTH or height < vnni_rows(unit)):
+        yield Breach("block2d-vnni-shape", f"a VNNI block of d{8 * unit} is {shape}")
+    elif block.vnni and height % vnni_rows(unit):
+        yield Breach("block2d-vnni-height-multiple", f"{height} rows are not whole groups of {vnni_rows(unit)}")
+    yield from _padding_breaches(block, action)
+
+
+def _padding_breaches(block: Block2d, action: str) -> Iterator[Breach]:
+    if not is_power_of_two(block.width) or (block.transpose and not is_power_of_two(block.height)):
+        yield Breach("block2d-pow2-row", f"the block is {block.width} wide and {block.height} high")
+    if action == "prefetch" or block.transpose:
+        return
+    image, dense = (block.elem_bytes * count for count in (block.register_elems, block.register_index.size))
+    sizes = f"the registers hold {image} bytes and not {dense}"
+    if block.height > 1 and not is_power_of_two(block.width):
+        pitch = next_power_of_two(block.width)
+        yield Breach("block2d-register-padding", f"rows of {block.width} are padded to {pitch} elements, so {sizes}")
+    elif block.array_len > 1 and image > dense:
+        yield Breach("block2d-register-padding", f"each block is padded to whole registers, so {sizes}")
+
+
+def block_1d_breaches(unit: int, count: int, arch: Arch) -> Iterator[Breach]:
+    nbytes = unit * count
+    if unit < 4:
+        yield Breach("block1d-element-size", f"the block has {nbytes} bytes, which is not whole dwords")
+    if count not in _BLOCK_1D_UNITS:
+        yield Breach("block1d-vector-size", f"the block has {count} units of {unit} bytes")
+    if nbytes > arch.max_block_1d_bytes:
+        yield Breach(
+            "block1d-max-bytes", f"the block has {nbytes} bytes, and the limit on {arch} is {arch.max_block_1d_bytes}"
+        )
+
+
+def lane_breaches(unit: int, lanes: int, vector: int) -> Iterator[Breach]:
+    if lanes > _MAX_LANES or not is_power_of_two(lanes):
+        yield Breach("scatter-lane-count", f"the message has {lanes} lanes")
+    if vector not in _LANE_UNITS:
+        severity = "warning" if vector in _BLOCK_1D_UNITS else None
+        yield Breach("scatter-vector-size", f"each lane moves {vector} units", "", severity)  # type: ignore[arg-type]
+    if vector > 1 and unit < 4:
+        yield Breach("scatter-narrow-element", f"each lane moves {vector} units of {unit} bytes")
+
+
+def atomic_breaches(op: AtomicOp, unit: int, space: MemSpace) -> Iterator[Breach]:
+    if op in (AtomicOp.fadd, AtomicOp.fsub):
+        if space is MemSpace.local:
+            yield Breach("atomic-slm-float-add", f"there is no native {op} in SLM")
+        elif unit != 4:
+            yield Breach(f"atomic-f{8 * unit}-add", f"there is no native {op} of {8 * unit}-bit floats")

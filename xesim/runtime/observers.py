@@ -1,0 +1,46 @@
+"""Lets a tool that runs somebody's script set the options of its launches, and see them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import attrs
+
+from xesim.runtime.run import Run
+
+
+@attrs.frozen
+class Observer:
+    arch: str | None = None
+    check: str | None = None
+    trace: bool | None = None
+    on_run: Callable[[Run], None] | None = None
+    on_progress: Callable[[str, int, int], None] | None = None
+
+
+_observers = [Observer()]  # not a context variable, since the script may launch from threads of its own
+
+
+def observer() -> Observer:
+    return _observers[-1]
+
+
+@contextlib.contextmanager
+def observing(
+    arch: str | None = None,
+    check: str | None = None,
+    on_run: Callable[[Run], None] | None = None,
+    on_progress: Callable[[str, int, int], None] | None = None,
+    trace: bool | None = None,
+) -> Iterator[None]:
+    """Within it, every launch takes the `arch`, `check` and `trace` that are given.
+
+    `on_run` gets each finished launch before it raises, and `on_progress` the kernel's name, the groups that are done
+    and the groups in all, many times a second.
+    """
+    _observers.append(Observer(arch, check, trace, on_run, on_progress))
+    try:
+        yield
+    finally:
+        _observers.pop()
