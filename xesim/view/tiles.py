@@ -8,7 +8,7 @@ import numpy as np
 from xesim.hardware.arch import get_arch
 from xesim.hardware.choices import RegLayout
 from xesim.hardware.drawing import draw
-from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, fp16, fp32
+from xesim.hardware.dtypes import DType, DTypeLike, as_dtype, fp16, fp32
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.layouts import vnni_rows
 from xesim.runtime.immediate import immediate
@@ -33,7 +33,16 @@ def _tile_desc(desc: TileDesc, *, dtype: DTypeLike = None, arch: str = "pvc", zo
 
 @draw.register(Tile)
 def _tile(tile: Tile, *, arch: str = "pvc", zoom: Zoom = None) -> Picture:
-    return _layout(repr(tile), tile.desc, tile.dtype, tile.reg.numpy(), arch, zoom)
+    return _layout(repr(tile), tile.desc, tile.dtype, _labels(tile), arch, zoom)
+
+
+def _labels(tile: Tile) -> list[str]:
+    """In register order."""
+    values, shadow = tile.reg.numpy().tolist(), tile.reg._storage.shadow
+    if shadow is None or shadow.data is None:
+        return [short(value) for value in values]
+    undefined = shadow.data.view(np.uint8).reshape(len(values), -1).max(axis=1)
+    return ["?" if is_undefined else short(value) for value, is_undefined in zip(values, undefined, strict=True)]
 
 
 def _usual_type(desc: TileDesc) -> DType:
@@ -50,7 +59,7 @@ def packing(desc: TileDesc, dtype: DType) -> int:
     return vnni_rows(dtype.itemsize) if desc.reg_layout in (RegLayout.vnni_tiled, RegLayout.vnni_tiled_col_major) else 1
 
 
-def _layout(title: str, desc: TileDesc, dtype: DType, values: Array | None, arch: str, zoom: Zoom) -> Picture:
+def _layout(title: str, desc: TileDesc, dtype: DType, values: list[str] | None, arch: str, zoom: Zoom) -> Picture:
     index, packed = desc.register_index(dtype.itemsize), packing(desc, dtype)
     per_register = get_arch(arch).register_bytes // dtype.itemsize
     place = np.argsort(index, axis=None)  # of each register element in the matrix
@@ -62,7 +71,7 @@ def _layout(title: str, desc: TileDesc, dtype: DType, values: Array | None, arch
     kinds = blocks % len(HUES) + len(HUES) * (index // per_register % 2 + 2 * is_tail)
 
     def value(at: int) -> str:
-        return "{},{}".format(*divmod(place[at], desc.tile_size_x)) if values is None else short(values[at].item())
+        return "{},{}".format(*divmod(place[at], desc.tile_size_x)) if values is None else values[at]
 
     matrix = Cells(
         title="Matrix order" + ": each element's index in the registers" * (values is None),

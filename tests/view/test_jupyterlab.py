@@ -1,0 +1,82 @@
+"""Pictures, the explorer and a raised error in a real JupyterLab, which the test starts on this machine."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+CELLS = [
+    "import numpy as np\nimport xesim as xe\nfrom tests.view.samples import *\nclipped_load()",
+    "rotated(trace=True)",
+    "xe.launch(write_rows, np.zeros((1, 24), np.float32), 16, threads=2)",
+]
+_PATIENCE_SECONDS = 240
+
+
+def write_notebook(path, sources):
+    cells = [
+        {"cell_type": "code", "id": f"c{at}", "source": each, "metadata": {}, "outputs": [], "execution_count": None}
+        for at, each in enumerate(sources)
+    ]
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    path.write_text(json.dumps({"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}))
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """The address of a notebook of `CELLS`."""
+    write_notebook(tmp_path / "test.ipynb", CELLS)
+    homes = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "DATA", "RUNTIME")}
+    env = os.environ | homes | {"PYTHONPATH": str(Path(__file__).parents[2]), "IPYTHONDIR": str(tmp_path / "ipython")}
+    options = [
+        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"),
+        f"--IdentityProvider.token={secrets.token_hex()}",
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    with subprocess.Popen([sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=env) as server:
+        try:
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while not list(tmp_path.glob("RUNTIME/jpserver-*-open.html")):
+                assert server.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+            facts = json.loads(next(tmp_path.glob("RUNTIME/jpserver-*.json")).read_text())
+            yield f"{facts['url']}lab/tree/test.ipynb?token={facts['token']}"
+        finally:
+            server.terminate()
+
+
+def run_all(page):
+    page.set_default_timeout(1000 * _PATIENCE_SECONDS)
+    page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'")
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+
+
+@pytest.mark.slow
+def test_in_jupyterlab(lab, open_page):
+    page = open_page(lab)
+    page.set_viewport_size({"width": 1500, "height": 3600})
+    run_all(page)
+    page.locator("svg[aria-label^='KernelError: 1 error']").wait_for()
+
+    access = page.locator(".xesim-picture").first
+    access.locator("[data-cells]").last.hover(position={"x": 8, "y": 8})
+    assert access.locator("output").inner_text().splitlines()[1] == "a: row 4, column 8; message 0"
+
+    page.select_option("[name=group]", "1")
+    page.locator(".registers td", has_text="79").wait_for()
+    for _ in range(2):
+        page.click("[name=forward]")
+    page.locator(".registers td").first.click()
+    assert "shared[1, 0] \u2192 reg[0] = 80" in page.inner_text(".answer")
+    assert "thread 1 of this group" in page.inner_text(".answer")
+
+    page.evaluate("void jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
+    access.locator("svg.dark").wait_for()

@@ -1,0 +1,93 @@
+"""Writers, timelines, findings and costs."""
+
+import numpy as np
+import pytest
+
+import xesim as xe
+from tests.view.reading import cells, grids, texts
+from tests.view.samples import hand_over, line_of, rotate, rotated, write_rows
+
+
+def written(step, width=40, **options):
+    dst = np.zeros((3, width), np.float32)
+    return xe.launch(write_rows, dst, step, groups=3, threads=2, check="report", **options), dst
+
+
+def test_writers_and_gaps():
+    run, dst = written(20)
+    (grid,) = grids(xe.view.draw_writers(run, dst))
+    assert grid.labels[2].tolist() == ["2.0"] * 16 + [""] * 4 + ["2.1"] * 16 + [""] * 4
+    assert grid.where("never written") == cells(range(3), [*range(16, 20), *range(36, 40)])
+    assert grids(xe.view.draw_writers(run, "dst", by="group"))[0].labels[:, 0].tolist() == ["0", "1", "2"]
+    assert grids(xe.view.draw_writers(run, "dst", by="line"))[0].label(0, 0) == str(line_of(write_rows, "store_block"))
+
+
+def test_double_writes_are_hatched_as_well_as_coloured():
+    run, dst = written(12, 28)
+    picture = xe.view.draw_writers(run, dst)
+    (grid,) = grids(picture)
+    assert grid.where("written more than once") == cells(range(3), range(12, 16))
+    assert grid.is_hatched.sum() == 12
+    assert "Of 84 elements: 12 written more than once." in texts(picture)
+
+
+def test_an_unknown_way_to_colour_is_refused():
+    with pytest.raises(ValueError, match="by must be"):
+        xe.view.draw_writers(*written(20), by="lane")
+
+
+def steps_of(run):
+    return [[label.split(" @")[0] for label in row] for row in grids(xe.view.draw_barriers(run))[0].labels]
+
+
+def test_a_work_groups_barrier_is_one_column():
+    assert steps_of(rotated(trace=True)) == [["1 ld", "1 st", "bar", "1 ld", "1 st"]] * 4
+
+
+def test_a_wait_is_drawn_after_the_arrival_that_ends_it():
+    run = xe.launch(hand_over, np.zeros(16, np.float32), 1, threads=2, trace=True)
+    assert steps_of(run) == [["1 st", "fence", "arr 3", "", "", ""], ["arr 3", "", "", "wait 3", "1 ld", "1 st"]]
+
+
+def test_a_deadlock_is_marked():
+    run = xe.launch(hand_over, np.zeros(16, np.float32), 2, threads=2, trace=True, check="report")
+    assert grids(xe.view.draw_barriers(run))[0].where("waits for ever") == {(1, 3)}
+
+
+def test_a_timeline_needs_a_trace_and_a_group_that_ran():
+    with pytest.raises(ValueError, match="trace=True"):
+        xe.view.draw_barriers(rotated())
+    with pytest.raises(ValueError, match="group 7"):
+        xe.view.draw_barriers(rotated(trace=True), group=7)
+
+
+def finding(**fields):
+    return xe.Finding(rule="r", severity="error", message="m", hint="h", buffer="a", **fields).draw()
+
+
+def test_guilty_elements():
+    assert grids(finding(shape=(9999, 9999), index=(500, 70), extent=(2, 3)))[0].where("at fault") == cells(
+        [500, 501], [70, 71, 72]
+    )
+    (vector,) = grids(finding(shape=(40,), index=(38,), extent=(4,)))
+    assert (vector.where("at fault"), vector.where("reached, but outside")) == (cells([1], [6, 7]), cells([1], [8, 9]))
+    assert grids(finding(shape=(4, 8), index=(-1, 7)))[0].where("reached, but outside") == {(-1, 7)}
+    assert grids(finding(shape=(2, 3, 8), index=(1, 2, 5)))[0].where("at fault") == {(5, 5)}
+
+
+def test_a_kernel_error_shows_the_line_and_the_elements():
+    with pytest.raises(xe.KernelError) as raised:
+        xe.launch(write_rows, np.zeros((1, 24), np.float32), 16, threads=2)
+    picture = raised.value.draw()
+    (marked,) = (line for line in texts(picture) if line.startswith(">"))
+    assert marked.split()[1] == str(line_of(write_rows, "store_block"))
+    assert marked.endswith("thread 1, group 0")
+    assert (1, 0) in grids(picture)[0].where("reached, but outside")
+
+
+def test_cost_by_line():
+    lines = texts(rotated().draw())
+    (row,) = (line for line in lines if line.startswith(f"samples.py:{line_of(rotate, 'own = ')} "))
+    assert "own = xe.load_block" in row
+    assert row.split()[-3:] == ["12", "768", "12"]
+    assert "Run of rotate: no findings" in lines

@@ -1,0 +1,122 @@
+"""A finding: what it says, its source lines, and the guilty elements."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from xesim.hardware.drawing import draw
+from xesim.hardware.dtypes import Array
+from xesim.hardware.findings import Finding, Party
+from xesim.runtime.run import KernelError
+from xesim.view.cells import Box, Cells
+from xesim.view.descriptors import block_on_surface
+from xesim.view.folding import Folding
+from xesim.view.palette import NOTHING, PLAIN, RED, Swatch, guilty
+from xesim.view.panels import Panel, beside, count_of, note, prose, stack, table, titled
+from xesim.view.picture import Picture
+from xesim.view.source import excerpt, shortened
+from xesim.view.surfaces import Mark, surface_panel
+
+_MOST_DRAWN, _MOST_LISTED = 5, 50
+_VECTOR_ROW = 32
+_MARGIN = 2, 8
+_MOST_SHOWN = 32, 64
+"""Rows and columns."""
+_SWATCHES = [NOTHING, PLAIN, Swatch("reached, but outside the array", RED, 0.3, "slashes", "!"), guilty("at fault")]
+
+
+def _heading(finding: Finding) -> str:
+    return f"{finding.severity}[{finding.rule}]"
+
+
+@draw.register(Finding)
+def _finding(finding: Finding) -> Picture:
+    return Picture(_heading(finding), _body(finding))
+
+
+@draw.register(KernelError)
+def _kernel_error(error: KernelError) -> Picture:
+    return Picture(f"KernelError: {tally(error.findings)}", findings_panel(error.findings))
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    counts = {severity: sum(each.severity == severity for each in findings) for severity in ("error", "warning")}
+    return " and ".join(count_of(count, severity) for severity, count in counts.items() if count) or "no findings"
+
+
+def findings_panel(findings: Sequence[Finding], *, with_source: bool = True) -> Panel:
+    """Errors first. After the first few, a line for each."""
+    ordered = sorted(findings, key=lambda each: each.severity != "error")
+    drawn, listed = ordered[:_MOST_DRAWN], ordered[_MOST_DRAWN : _MOST_DRAWN + _MOST_LISTED]
+    panels = [
+        stack(prose(_heading(each), "strong alarm"), _body(each) if with_source else _advice(each), gap=3)
+        for each in drawn
+    ]
+    if listed:
+        rows = [(_heading(each), Party(each.file, each.line).place, shortened(each.message, 80)) for each in listed]
+        rest = note(f"... and {left:,} more") if (left := len(ordered) - len(drawn) - len(listed)) else None
+        panels.append(titled("Also", table((), rows, left=(0, 1, 2)), rest))
+    return stack(*panels, gap=22 if with_source else 12)
+
+
+def _advice(finding: Finding) -> Panel:
+    return prose(f"{finding.message}\n{finding.hint}")
+
+
+def _body(finding: Finding) -> Panel:
+    remarks: dict[str, dict[int, str]] = {}
+    for party in (Party(finding.file, finding.line, finding.thread, finding.group), finding.other):
+        if party and party.file:
+            who = "" if party.thread is None else f"thread {party.thread}, group {party.group}"
+            lines = remarks.setdefault(party.file, {})
+            lines[party.line] = "; ".join(filter(None, (lines.get(party.line), who)))
+    times = note(f"{finding.count:,} times in all. This is the first.") if finding.count > 1 else None
+    excerpts = [excerpt(file, lines) for file, lines in remarks.items()]
+    block = finding.block and stack(block_on_surface(*finding.block), note("The block is drawn at row 0."), gap=2)
+    return stack(
+        prose(finding.message), *excerpts, _elements(finding), block, prose(finding.hint, "strong"), times, gap=8
+    )
+
+
+def _elements(finding: Finding) -> Panel | None:
+    """A window around them, so that the array's size does not matter."""
+    if finding.index is None or finding.shape is None or not math.prod(finding.shape):
+        return None
+    name, folding = finding.buffer or "array", Folding(finding.shape, _VECTOR_ROW)
+    extent = finding.extent or (1,) * len(finding.index)
+    first = folding.flat(finding.index)
+    last = folding.flat([start + count - 1 for start, count in zip(finding.index, extent, strict=True)])
+    (top, left), (bottom, right) = divmod(first, folding.width), divmod(last, folding.width)
+    runs_on = folding.is_vector or right - left + 1 != extent[-1]
+    if runs_on and bottom > top:
+        left, right = 0, folding.width - 1
+    rows = _around(top, bottom, folding.height, _MARGIN[0], _MOST_SHOWN[0])
+    columns = _around(left, right, folding.width, _VECTOR_ROW if folding.is_vector else _MARGIN[1], _MOST_SHOWN[1])
+    flat = rows[:, None] * folding.width + columns
+    is_guilty = (first <= flat) & (flat <= last) & (left <= columns) & (columns <= right)
+    is_inside = (flat >= 0) & (flat < math.prod(folding.shape))
+    near = Cells(
+        title=f"{name}, of shape {finding.shape}",
+        swatches=_SWATCHES,
+        kinds=2 * is_guilty + is_inside,
+        regions=is_inside.astype(int),
+        boxes=[]
+        if runs_on
+        else [Box(top - rows[0], left - columns[0], bottom - top + 1, right - left + 1, "bold alarm")],
+        origin=(int(rows[0]), int(columns[0])),
+        **folding.naming(name),
+    )
+    if folding.is_vector or np.count_nonzero(is_inside) == math.prod(folding.shape):
+        return near.panel()
+    mark = Mark(left, top, right - left + 1, bottom - top + 1)
+    return beside(
+        near.panel(), surface_panel(f"All of {name}", folding.width, folding.height, None, [mark], "at fault")
+    )
+
+
+def _around(first: int, last: int, size: int, margin: int, most: int) -> Array:
+    start = min(first, max(first - margin, 0))
+    return np.arange(start, min(max(last + 1, min(last + 1 + margin, size)), start + most))

@@ -1,0 +1,144 @@
+"""One message: a 2D block on its surface, or lanes on the cache lines or SLM banks that they reach."""
+
+from __future__ import annotations
+
+import os
+
+import numpy as np
+
+from xesim.analysis.cost import bank_conflicts
+from xesim.hardware import messages
+from xesim.hardware.arch import CACHE_LINE_BYTES, get_arch
+from xesim.hardware.block2d import Block2d, Descriptor
+from xesim.hardware.drawing import draw
+from xesim.hardware.dtypes import Array
+from xesim.hardware.messages import Message
+from xesim.view.cells import Cells, Zoom
+from xesim.view.descriptors import block_on_surface
+from xesim.view.footprints import CLIPPED, DATA, MASKED, NOWHERE, PADDING, SWATCHES, Footprint
+from xesim.view.palette import HUES, PLAIN, RED, SKY, Swatch
+from xesim.view.panels import Panel, beside, count_of, note, prose
+from xesim.view.picture import Picture
+from xesim.view.registers import register_cells
+
+_LINE_SWATCHES = [PLAIN, Swatch("", SKY, 0.4, glyph="#"), Swatch("bank conflict", RED, 0.3, "slashes", "!", rank=9)]
+
+
+def describe(message: Message) -> str:
+    return repr(message)[1:-1]
+
+
+def is_store(message: Message) -> bool:
+    return "store" in message.kind or "atomic" in message.kind
+
+
+def has_address(addresses: Array) -> Array:
+    return addresses > messages.MASKED
+
+
+def _origin(message: Message) -> Panel:
+    place = f" at {os.path.basename(message.file)}:{message.line}" * bool(message.file)
+    return note(f"Sent by thread {message.thread} of group {message.group}{place}, in units of {message.elem_bytes} B.")
+
+
+@draw.register(Message)
+def _message(message: Message, *, arch: str = "pvc", zoom: Zoom = None) -> Picture:
+    per_register = get_arch(arch).register_bytes // message.elem_bytes
+    if message.w is not None:
+        return Picture(describe(message), _origin(message), *_block(message, per_register, zoom))
+    if message.kind.startswith("slm_"):
+        return draw_banks(message, zoom=zoom)
+    addresses = _addresses(message)
+    is_sent = has_address(addresses)
+    lines = _lines(message, addresses, CACHE_LINE_BYTES, message.elem_bytes, are_banks=False)
+    registers = register_cells(
+        "Registers: the byte that each unit has in memory",
+        per_register,
+        SWATCHES,
+        np.where(is_sent, HUES.index(SKY), MASKED - 1 + len(HUES)),
+        lambda at: str(addresses[at]) if is_sent[at] else "",
+        regions=np.zeros(addresses.size, int),
+        keys=np.where(is_sent, addresses // message.elem_bytes, -1),
+    )
+    panels = [lines.panel(zoom), None if message.data is None else registers.panel()]
+    touched = note(f"It touches {count_of(len(lines.kinds), 'cache line')} of {CACHE_LINE_BYTES} bytes.")
+    return Picture(describe(message), _origin(message), touched, beside(*panels))
+
+
+def draw_banks(message: Message, *, banks: int = 16, bank_bytes: int = 4, zoom: Zoom = None) -> Picture:
+    """The SLM banks under one message: a column for each, in which lanes on different rows conflict."""
+    if not (isinstance(message, Message) and message.kind.startswith("slm_")):
+        raise ValueError(f"only a message to SLM has banks, and this is {message!r}")
+    extra = bank_conflicts(message, banks=banks, bank_bytes=bank_bytes)
+    cells = _lines(message, _addresses(message), banks * bank_bytes, bank_bytes, are_banks=True)
+    verdict = (
+        f"Words in one bank take turns, which costs {count_of(extra, 'extra cycle')}." if extra else "No bank conflict."
+    )
+    model = note(
+        f"The model is {banks} banks of {bank_bytes} bytes, a column for each. Intel does not publish the real one."
+    )
+    return Picture(describe(message), _origin(message), prose(verdict, "strong"), cells.panel(zoom), model)
+
+
+def _addresses(message: Message) -> Array:
+    """Of each unit, in register order."""
+    return message.byte_addresses()[:: message.elem_bytes]
+
+
+def _lines(message: Message, addresses: Array, line_bytes: int, word_bytes: int, *, are_banks: bool) -> Cells:
+    """Only the lines that the message touches, with each word's first lane."""
+    units = np.flatnonzero(has_address(addresses))
+    lanes = len(message.pred) if message.pred else addresses.size
+    words = (addresses[units, None] + np.arange(0, message.elem_bytes, word_bytes)) // word_bytes
+    lines, rows = np.unique(words // (line_bytes // word_bytes), return_inverse=True)
+    rows, columns = rows.reshape(words.shape), words % (line_bytes // word_bytes)
+    lane, keys = np.full((2, lines.size, line_bytes // word_bytes), -1)
+    lane[rows[::-1], columns[::-1]], keys[rows, columns] = units[::-1, None] % lanes, words
+    kinds = (lane >= 0).astype(np.uint8)
+    if are_banks:  # a bank is at fault if it has more words than an even spread would give it
+        kinds[(lane >= 0) & (kinds.sum(axis=0) > -(-np.count_nonzero(kinds) // kinds.shape[1]))] = 2
+    who = "lane" if message.pred else "unit"
+    return Cells(
+        title=f"{message.buffer}: the {who} at each {'bank' if are_banks else 'place'} of each line that is touched",
+        swatches=_LINE_SWATCHES,
+        kinds=kinds,
+        label=lambda *at: str(lane[at]) if lane[at] >= 0 else "",
+        tip=f"byte {{byte}}{', bank {column}' * are_banks}; {who} {{lane}}",
+        fields={"byte": lines[:, None] * line_bytes + np.arange(0, line_bytes, word_bytes), "lane": lane},
+        keys=keys,
+        row_name=lambda row: f"byte {lines[row] * line_bytes}",
+    )
+
+
+def block_fields(message: Message) -> Descriptor:
+    names = ("base", "width_bytes", "height", "pitch_bytes", "x", "y", "w", "h", "array_len")
+    return Descriptor(*(getattr(message, name) for name in names))
+
+
+def block_footprint(message: Message) -> Footprint:
+    """In the message's units."""
+    at, unit = block_fields(message), message.elem_bytes
+    block = Block2d(unit, at.block_width, at.block_height, at.array_len, bool(message.transpose), bool(message.vnni))
+    which, row, column = np.indices(block.register_index.shape)
+    fates, (rows, columns) = np.full(block.register_elems, PADDING), np.full((2, block.register_elems), NOWHERE)
+    y, x, width = at.y + row, at.x + which * at.block_width + column, at.width_bytes // unit
+    rows[block.register_index], columns[block.register_index] = y, x
+    fates[block.register_index] = np.where((y >= 0) & (y < at.height) & (x >= 0) & (x < width), DATA, CLIPPED)
+    sizes = {"width": width, "height": at.height, "pitch": at.pitch_bytes // unit}
+    return Footprint(
+        name=message.buffer, fates=fates, messages=np.zeros_like(fates), rows=rows, columns=columns, **sizes
+    )
+
+
+def _block(message: Message, per_register: int, zoom: Zoom) -> list[Panel]:
+    footprint = block_footprint(message)
+    top, left = block_fields(message).y, block_fields(message).x
+
+    def place(at: int) -> str:
+        return "" if footprint.fates[at] == PADDING else f"{footprint.rows[at] - top},{footprint.columns[at] - left}"
+
+    surface = block_on_surface(block_fields(message), message.elem_bytes)
+    if message.data is None:
+        return [surface, footprint.panels(None, lambda _: "", place, zoom)]
+    key = note("Memory shows each unit's index in the registers, and the registers its row,column in the block.")
+    return [surface, key, footprint.panels(per_register, str, place, zoom)]

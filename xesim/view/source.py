@@ -1,0 +1,32 @@
+"""Lines of a user's source, with some marked."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import textwrap
+from collections.abc import Mapping
+
+from xesim.view.palette import YELLOW, Swatch
+from xesim.view.panels import Panel, note, stack, table
+
+_CONTEXT_LINES = 2
+_MOST_CHARS = 96
+_MARKED = Swatch(colour=YELLOW, opacity=0.35)
+
+
+def shortened(text: str, chars: int = _MOST_CHARS) -> str:
+    return text if len(text) <= chars else text[: chars - 3] + "..."
+
+
+def excerpt(file: str, remarks: Mapping[int, str]) -> Panel:
+    """The lines that have remarks, and a few around them."""
+    near = {line + step for line in remarks for step in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
+    numbers = [line for line in sorted(near) if line in remarks or linecache.getline(file, line).strip()]
+    texts = textwrap.dedent("\n".join(linecache.getline(file, line).rstrip() for line in numbers)).split("\n")
+    rows = [
+        (">" * (line in remarks), str(line), shortened(text), remarks.get(line, ""))
+        for line, text in zip(numbers, texts, strict=True)
+    ]
+    shades = [(_MARKED, 1.0) if line in remarks else None for line in numbers]
+    return stack(note(os.path.basename(file)), table((), rows, left=(2, 3), shades=shades), gap=2)

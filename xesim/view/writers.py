@@ -1,0 +1,63 @@
+"""A buffer coloured by who wrote it, with its gaps and double writes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from xesim.runtime.run import Run
+from xesim.view.cells import Cells, Zoom
+from xesim.view.folding import Folding
+from xesim.view.palette import GREY, HUES, NOTHING, RED, Swatch, guilty, hues
+from xesim.view.panels import note
+from xesim.view.picture import Picture
+
+_GAP, _DOUBLE, _UNDEFINED, _BEYOND = range(len(HUES), len(HUES) + 4)
+_SWATCHES = [
+    *hues(),
+    Swatch("never written", GREY, 0.3, "dots", "-", rank=7),
+    guilty("written more than once"),
+    Swatch("written with an undefined value", RED, 0.3, "slashes", "?", rank=8),
+    NOTHING,
+]
+_LABELS = {"thread": "group.thread", "group": "work-group", "line": "source line"}
+
+
+def draw_writers(run: Run, array: Any, *, by: str = "thread", zoom: Zoom = None) -> Picture:
+    """Who last wrote each element of an argument, by "thread", "group" or "line", and what was missed or written twice.
+
+    `array` is the array or the argument's name.
+    """
+    if by not in _LABELS:
+        raise ValueError(f"by must be one of {', '.join(map(repr, _LABELS))}, not {by!r}")
+    writers, coverage, undefined = run.writers(array), run.coverage(array), run.undefined(array)
+    names = [array] if isinstance(array, str) else [name for name, each in run.arrays.items() if each is array]
+    name, folding = next(iter(names), "array"), Folding(coverage.shape)
+    fields = {field: folding.matrix(writers[field], -1) for field in _LABELS}
+    threads = int(fields["thread"].max(initial=0)) + 1
+    owners = np.maximum(fields["group"] * threads + fields["thread"], -1) if by == "thread" else fields[by]
+    # Ids that differ by a power of two never differ by a multiple of six, so neighbours' colours differ.
+    kinds = (owners % len(HUES)).astype(np.uint8)
+    faults = {_GAP: coverage == 0, _UNDEFINED: undefined, _DOUBLE: coverage > 1}
+    for kind, mask in faults.items():
+        kinds[folding.matrix(mask)] = kind
+    kinds.reshape(-1)[coverage.size :] = _BEYOND
+
+    def owner_name(owner: int) -> str:
+        return "" if owner < 0 else "{}.{}".format(*divmod(owner, threads)) if by == "thread" else str(owner)
+
+    cells = Cells(
+        title=f"The last writer's {_LABELS[by]}",
+        swatches=_SWATCHES,
+        kinds=kinds,
+        label=lambda row, column: owner_name(int(owners[row, column])),
+        fields=fields,
+        regions=owners,
+        region_tag=owner_name,
+        tags_unlabelled_only=True,
+        **folding.naming(name, "; thread {thread} of group {group}, at line {line}"),
+    )
+    counts = [f"{np.count_nonzero(mask):,} {_SWATCHES[kind].meaning}" for kind, mask in faults.items() if mask.any()]
+    summary = f"Of {coverage.size:,} elements: {', '.join(counts) or 'each written exactly once'}."
+    return Picture(f"Who wrote {name}, of shape {coverage.shape}", note(summary), cells.panel(folding.zoom(zoom)))
