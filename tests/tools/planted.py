@@ -153,3 +153,20 @@ def noise(random, good):
         where[8:16, 16:32] = True
     where[tuple(random.integers(good.shape))] = True
     return np.where(where, other, good)
+
+
+def count_named(corrupt, count, seed=0):
+    return sum(is_named(xe.compare(good, bad), corrupt, details) for good, bad, details in cases(corrupt, count, seed))
+
+
+def noisy_results(count, seed=0):
+    random = np.random.default_rng(seed)
+    for _ in range(count):
+        good = matrix(random)
+        yield xe.compare(good, noise(random, good))
+
+
+if __name__ == "__main__":
+    for corrupt in CORRUPTIONS:
+        print(f"{corrupt.__name__:18}{count_named(corrupt, 200, seed=1)} of 200 named rightly")
+    print(f"{'noise':18}{sum(each.pattern is not None for each in noisy_results(1000, seed=1))} of 1000 named")

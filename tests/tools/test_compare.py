@@ -7,7 +7,7 @@ import pytest
 
 import xesim as xe
 from tests.tools import planted
-from xesim.analysis.compare import compare
+from xesim import compare
 
 CASES = 40
 
@@ -19,16 +19,11 @@ def good():
 
 @pytest.mark.parametrize("corrupt", planted.CORRUPTIONS)
 def test_names_planted_corruptions_with_their_numbers(corrupt):
-    cases = planted.cases(corrupt, CASES)
-    named = sum(planted.is_named(compare(good, bad), corrupt, details) for good, bad, details in cases)
-    assert named >= 0.95 * CASES
+    assert planted.count_named(corrupt, CASES) >= 0.95 * CASES
 
 
 def test_names_nothing_for_noise():
-    random = np.random.default_rng(1)
-    for _ in range(150):
-        good = planted.matrix(random)
-        result = compare(good, planted.noise(random, good))
+    for result in planted.noisy_results(150):
         assert result.pattern is None, result
         assert result.agrees or "No known pattern fits" in str(result)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import xesim as xe
-from xesim.analysis.dumps import read_dump
+from xesim import read_dump
 
 MATRIX = np.array([[1.5, -2.25, 3], [4000, 0.125, -6]])
 

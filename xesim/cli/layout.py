@@ -7,7 +7,6 @@ import math
 import re
 
 import xesim as xe
-import xesim.view
 from xesim.cli import options
 from xesim.cli.options import AddParser, Status
 from xesim.hardware.arch import ARCHS

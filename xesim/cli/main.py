@@ -8,10 +8,10 @@ import os
 import sys
 from collections.abc import Sequence
 
-from xesim.cli import compare, demo, explain, layout
+from xesim.cli import compare, demo, devices, explain, layout, run, tdesc
 from xesim.cli.options import Status
 
-_COMMANDS = (compare, layout, explain, demo)
+_COMMANDS = (run, compare, layout, tdesc, explain, devices, demo)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

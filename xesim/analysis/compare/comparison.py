@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from xesim.analysis.compare.culprits import Culprit, Provenance, find_culprit, is_same_memory, name_in
+from xesim.analysis.compare.culprits import Culprit, Provenance, find_culprit, is_in, output_of
 from xesim.analysis.compare.damage import EXACT, Damage, Pattern, Tolerance, count_of
 from xesim.analysis.compare.misplaced import find_move
 from xesim.analysis.compare.values import find_blank, find_multiple, find_stale_tail
@@ -96,7 +96,8 @@ class Comparison(Drawable):
                 f"The run never wrote {'any' if self.unwritten == self.count else f'{self.unwritten:,}'} of them."
             )
         if self.count or self.rounded.any():
-            lines.append(f"Largest error {self.largest_error:.3g}, with rtol={self.rtol:.3g}, atol={self.atol:.3g}.")
+            tolerance = f", with rtol={self.rtol:.3g}, atol={self.atol:.3g}" * bool(self.rtol or self.atol)
+            lines.append(f"Largest error {self.largest_error:.3g}{tolerance}.")
         if left_out := int(np.count_nonzero(self.ignored)):
             lines.append(f"Left out: {count_of(left_out, 'element')} that the run leaves undefined.")
         return [line for line in lines if line]
@@ -162,16 +163,16 @@ def compare(
             raise ValueError(f"name={name!r} names an argument of a run; give run= too")
         return _compare(expected, actual, np.zeros(expected.shape, bool), None, rtol, atol)
 
-    name = name or name_in(run, expected, actual)
-    writers, ignored = run.writers(name), run.undefined(name)
+    output = name or output_of(run, expected, actual)
+    writers, ignored = run.writers(output), run.undefined(output)
     if writers.size != expected.size:
         raise ValueError(f"the run's {name} has shape {writers.shape}, and the arrays compared have {expected.shape}")
     written = (writers["group"] >= 0).reshape(expected.shape)
-    is_own = is_same_memory(run.arrays[name], actual)
+    is_own = is_in(run, actual)
     result = _compare(expected, actual, ignored.reshape(expected.shape), written if is_own else None, rtol, atol)
     if result.agrees:
         return result
-    culprit = find_culprit(run, name, writers, result.differs.reshape(writers.shape), ignored)
+    culprit = find_culprit(run, output, writers, result.differs.reshape(writers.shape), ignored)
     return attrs.evolve(result, culprit=culprit, unwritten=int(np.count_nonzero(result.differs & ~written)))
 
 

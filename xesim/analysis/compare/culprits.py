@@ -21,6 +21,7 @@ class Provenance(Protocol):
 
     @property
     def arrays(self) -> Mapping[str, Array]: ...
+    def coverage(self, array: Any, /) -> Array: ...
     def undefined(self, array: Any, /) -> Array: ...
     def writers(self, array: Any, /) -> Array: ...
     def who_wrote(self, array: Any, /, *index: int) -> Any: ...
@@ -51,33 +52,29 @@ class Culprit:
         return f"All the damage is in what {who} wrote: {self.wrong:,} of those {self.wrote:,} elements."
 
 
-def name_in(run: Provenance, expected: Array, actual: Array) -> str:
-    """The argument of the run that is being compared."""
-    for own in (actual, expected):
-        for name, array in run.arrays.items():
-            if is_same_memory(array, own):
-                return name
-    outputs = [
-        name
-        for name, array in run.arrays.items()
-        if array.shape == expected.shape and (run.writers(name)["group"] >= 0).any()
-    ]
-    if len(outputs) != 1:
+def is_in(run: Provenance, array: Array) -> bool:
+    """Whether it is an argument of the run, or a view of one."""
+    return any(np.shares_memory(array, each) for each in run.arrays.values())
+
+
+def output_of(run: Provenance, expected: Array, actual: Array) -> Array | str:
+    """The output that is being compared, or its name."""
+    if is_in(run, actual):
+        return actual
+    if is_in(run, expected) and run.coverage(expected).any():
+        return expected
+    names = [name for name, array in run.arrays.items() if array.size == expected.size and run.coverage(name).any()]
+    if len(names) != 1:
         raise ValueError(
-            f"neither array is one of the run's, and it wrote {len(outputs) or 'none'} of shape {expected.shape}; "
-            f"say which is meant with name=, one of {', '.join(map(repr, outputs or run.arrays))}"
+            f"neither array is an output of the run, which wrote {len(names) or 'none'} of this size; "
+            f"say which is meant with name=, one of {', '.join(map(repr, names or run.arrays))}"
         )
-    return outputs[0]
+    return names[0]
 
 
-def is_same_memory(first: Array, second: Array) -> bool:
-    """Whether they are the same elements in the same order, whatever their shapes."""
-    is_dense = first.flags.c_contiguous and second.flags.c_contiguous
-    is_alike = first.size == second.size if is_dense else (first.shape, first.strides) == (second.shape, second.strides)
-    return is_alike and first.ctypes.data == second.ctypes.data and first.itemsize == second.itemsize
-
-
-def find_culprit(run: Provenance, name: str, writers: Array, differs: Array, ignored: Array) -> Culprit | None:
+def find_culprit(
+    run: Provenance, output: Array | str, writers: Array, differs: Array, ignored: Array
+) -> Culprit | None:
     """`writers`, `differs` and `ignored` have the shape of the run's array."""
     index = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
     wrong, first = int(np.count_nonzero(differs)), writers[index]
@@ -95,5 +92,5 @@ def find_culprit(run: Provenance, name: str, writers: Array, differs: Array, ign
     fields = min(counts, key=counts.__getitem__)
     if wrong < _LEAST_SHARE * counts[fields] or counts[fields] == np.count_nonzero(written):
         return None
-    file = run.who_wrote(name, *index).file if "line" in fields else None
+    file = run.who_wrote(output, *index).file if "line" in fields else None
     return Culprit(**{field: int(first[field]) for field in fields}, file=file, wrote=counts[fields], wrong=wrong)
