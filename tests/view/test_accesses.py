@@ -56,6 +56,10 @@ def test_each_message_of_a_store_has_its_own_footprint():
     assert first != second
 
 
+def test_zoom_goes_by_the_numbers_on_the_axes():
+    assert grids(clipped_load().draw(zoom=np.s_[5:6, 10:12]))[0].labels.tolist() == [["170", "171"]]
+
+
 def test_masked_lanes():
     out, desc = np.zeros((6, 16), np.float32), xe.TileDesc(16, 8, 16, 8)
     access = xe.tile_store(xe.Tile(xe.fp32, desc, 1.0), xe.MemPayload(xe.MemDesc(out), desc, "atomic_add"))

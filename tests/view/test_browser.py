@@ -51,7 +51,7 @@ def test_pointing_in_an_access(show):
 
 def test_pointing_names_the_writer(show):
     page = show(xe.view.draw_writers(rotated(), "dst"))
-    assert point_at(page, 0, "2.1") == [f"dst[9, 0]; thread 1 of group 2, at line {line_of(rotate, '(dst +')}"]
+    assert point_at(page, 0, "g2t1") == [f"dst[9, 0]; thread 1 of group 2, at line {line_of(rotate, '(dst +')}"]
 
 
 @pytest.mark.parametrize(("scheme", "paper"), [("light", "rgb(255, 255, 255)"), ("dark", "rgb(22, 25, 29)")])

@@ -39,6 +39,7 @@ def lab(tmp_path):
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
+        '--ServerApp.tornado_settings={"page_config_data": {"buildCheck": False, "buildAvailable": False}}',
     ]
     with subprocess.Popen([sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=env) as server:
         try:
@@ -64,6 +65,8 @@ def test_in_jupyterlab(lab, open_page):
     page = open_page(lab)
     page.set_viewport_size({"width": 1500, "height": 3600})
     run_all(page)
+    page.locator(".jp-OutputArea-output", has_text="Traceback").first.wait_for()
+    page.set_default_timeout(60_000)
     page.locator("svg[aria-label^='KernelError: 1 error']").wait_for()
 
     access = page.locator(".xesim-picture").first

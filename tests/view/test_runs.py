@@ -16,7 +16,7 @@ def written(step, width=40, **options):
 def test_writers_and_gaps():
     run, dst = written(20)
     (grid,) = grids(xe.view.draw_writers(run, dst))
-    assert grid.labels[2].tolist() == ["2.0"] * 16 + [""] * 4 + ["2.1"] * 16 + [""] * 4
+    assert grid.labels[2].tolist() == ["g2t0"] * 16 + [""] * 4 + ["g2t1"] * 16 + [""] * 4
     assert grid.where("never written") == cells(range(3), [*range(16, 20), *range(36, 40)])
     assert grids(xe.view.draw_writers(run, "dst", by="group"))[0].labels[:, 0].tolist() == ["0", "1", "2"]
     assert grids(xe.view.draw_writers(run, "dst", by="line"))[0].label(0, 0) == str(line_of(write_rows, "store_block"))
@@ -41,12 +41,15 @@ def steps_of(run):
 
 
 def test_a_work_groups_barrier_is_one_column():
-    assert steps_of(rotated(trace=True)) == [["1 ld", "1 st", "bar", "1 ld", "1 st"]] * 4
+    assert steps_of(rotated(trace=True)) == [["1 load", "1 store", "barrier", "1 load", "1 store"]] * 4
 
 
 def test_a_wait_is_drawn_after_the_arrival_that_ends_it():
     run = xe.launch(hand_over, np.zeros(16, np.float32), 1, threads=2, trace=True)
-    assert steps_of(run) == [["1 st", "fence", "arr 3", "", "", ""], ["arr 3", "", "", "wait 3", "1 ld", "1 st"]]
+    assert steps_of(run) == [
+        ["1 store", "fence", "arrive 3", "", "", ""],
+        ["arrive 3", "", "", "wait 3", "1 load", "1 store"],
+    ]
 
 
 def test_a_deadlock_is_marked():

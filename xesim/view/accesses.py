@@ -20,7 +20,7 @@ from xesim.view.numbers import short
 from xesim.view.palette import HUES, hues
 from xesim.view.panels import Panel, beside, count_of, note, table, titled
 from xesim.view.picture import Picture
-from xesim.view.surfaces import Mark, surface_panel
+from xesim.view.surfaces import Mark, marking, surface_panel
 
 _MOST_LISTED = 12
 _MOST_STOPS = 32
@@ -32,7 +32,7 @@ def _access(access: Access, *, zoom: Zoom = None) -> Picture:
     tile = _tile_at(surface.x, surface.y, access._plan)
     footprint = _footprint(access, _prefetched(access) if access.registers is None else _moved(access))
     outline = surface_panel(
-        f"All of {footprint.name}", surface.width, surface.height, footprint.pitch, [tile], "the tile"
+        f"All of {footprint.name}", surface.width, surface.height, footprint.pitch, [tile], marking("the tile")
     )
     if access.registers is None:
         detail = footprint.panels(None, lambda _: "", str, zoom)
@@ -113,7 +113,7 @@ def _payload(payload: Payload) -> Picture:
     stops = stops if len(stops) <= _MOST_STOPS else stops[: _MOST_STOPS - 1] + stops[-1:]
     marks = [_tile_at(x, y, plan, str(number)) for number, (x, y) in stops]
     sizes = int(at.width), int(at.height), int(at.pitch_bytes) / plan.elem_bytes
-    outline = surface_panel("Its surface, as memory lies", *sizes, marks, "the tile at each stop")
+    outline = surface_panel("Its surface, as memory lies", *sizes, marks, marking("the tile at each stop"))
     rows = [(number, x, y) for number, (x, y) in stops]
     summary = note(f"Stop 0 is where it began. It has been moved by {count_of(len(path) - 1, 'update_tdesc call')}.")
     return Picture(repr(payload)[1:-1], summary, beside(outline, titled("Its path", table(("stop", "x", "y"), rows))))

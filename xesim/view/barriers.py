@@ -21,8 +21,8 @@ from xesim.view.picture import Picture
 _SWATCHES = {
     "nothing": NOTHING,
     "idle": Swatch("held up", GREY, 0.08, "dots", "."),
-    "ld": Swatch("loads", SKY, 0.25, glyph="<", rank=1),
-    "st": Swatch("stores and atomics", ORANGE, 0.3, glyph=">", rank=2),
+    "load": Swatch("loads and prefetches", SKY, 0.15, glyph="<", rank=1),
+    "store": Swatch("stores and atomics", ORANGE, 0.3, glyph=">", rank=2),
     "fence": Swatch("fence", YELLOW, 0.4, glyph="f", rank=3),
     "arrive": Swatch("arrives at a named barrier", GREEN, 0.4, glyph="a", rank=4),
     "wait": Swatch("waits at a named barrier", PINK, 0.45, glyph="w", rank=5),
@@ -60,7 +60,7 @@ def draw_barriers(run: Run, *, group: int = 0, zoom: Zoom = None) -> Picture:
         title="Each thread's steps, from left to right",
         swatches=list(_SWATCHES.values()),
         kinds=kinds,
-        label=lambda *at: placed[at].label if at in placed else "",
+        label=lambda *at: f"{placed[at].label} " if at in placed else "",
         tip="thread {row}: {label}; line {line}",
         fields={"line": lines},
         keys=keys,
@@ -77,23 +77,23 @@ def draw_barriers(run: Run, *, group: int = 0, zoom: Zoom = None) -> Picture:
 def _kind(event: Message | BarrierEvent) -> str:
     if isinstance(event, BarrierEvent):
         return event.kind
-    return "st" if is_store(event) else "ld"
+    return "store" if is_store(event) else "load"
 
 
 def _steps(events: Iterable[Any]) -> Iterable[_Step]:
     passed: Counter[int] = Counter()
     by_thread = sorted(events, key=lambda event: (event.thread, event.order))
     for (thread, kind), run in itertools.groupby(by_thread, lambda event: (event.thread, _kind(event))):
-        if kind in ("ld", "st"):
+        if kind in ("load", "store"):
             first, *others = run
-            yield _Step(first.order, thread, kind, f"{len(others) + 1} {kind} @{first.line}", first.line)
+            yield _Step(first.order, thread, kind, f"{count_of(len(others) + 1, kind)} @{first.line}", first.line)
             continue
         for event in run:
             passed[thread] += kind == "barrier"
             label, meeting = {
-                "barrier": ("bar", ("barrier", passed[thread])),
+                "barrier": ("barrier", ("barrier", passed[thread])),
                 "fence": ("fence", None),
-                "arrive": (f"arr {event.id}", ("named", event.id)),
+                "arrive": (f"arrive {event.id}", ("named", event.id)),
                 "wait": (f"wait {event.id}", ("named", event.id)),
             }[kind]
             yield _Step(event.order, thread, kind, f"{label} @{event.line}", event.line, meeting)

@@ -71,7 +71,7 @@ class Cells:
     """If rows run over several axes, the sizes of all but the first."""
 
     def panel(self, zoom: Zoom = None) -> Panel:
-        rows, columns = window(zoom, self.kinds.shape)
+        rows, columns = window(zoom, self.kinds.shape, self.origin)
         if not (rows and columns):
             return titled(self.title, note("It has no elements."))
         view = _View(self, rows, columns, _MOST_CELLS)
@@ -81,12 +81,17 @@ class Cells:
         return titled(self.title, stack(grid, legend(shown, with_glyphs=True), view.scale_note(), gap=4))
 
 
-def window(zoom: Zoom, shape: tuple[int, ...]) -> tuple[range, range]:
-    """The rows and columns that `zoom` picks."""
-    parts = zoom if isinstance(zoom, tuple) else (slice(None) if zoom is None else zoom, slice(None))
+def window(zoom: Zoom, shape: tuple[int, ...], origin: tuple[int, int] = (0, 0)) -> tuple[range, range]:
+    """The rows and columns that `zoom` picks, by the numbers on the axes."""
+    parts: tuple[slice, ...] = zoom if isinstance(zoom, tuple) else (slice(None) if zoom is None else zoom, slice(None))
     if len(parts) != 2 or not all(isinstance(part, slice) and part.step in (None, 1) for part in parts):
         raise TypeError(
             f"zoom takes slices of rows and columns with no step, such as np.s_[0:32, 64:128], not {zoom!r}"
+        )
+    if any(origin):
+        parts = tuple(
+            slice(*(None if end is None else max(end - first, 0) for end in (part.start, part.stop)))
+            for part, first in zip(parts, origin, strict=True)
         )
     rows, columns = (range(size)[part] for size, part in zip(shape, parts, strict=True))
     if zoom is not None and not (rows and columns):
@@ -159,7 +164,10 @@ class _View:
             line = escape("".join(label.rjust(self.chars) for label in labels))
             parts.append(f'<text class="cell" x="-2" y="{row * dy + 11.5}" textLength="{width * dx}">{line}</text>')
         left = max(map(len, self._row_names())) * _CHAR_PX + 14
-        grid = f"<g data-cells='{self._for_pointing()}'>{''.join(parts)}</g>{self._axes()}{self._tags()}"
+        style = "labelled" * bool(self.labels)
+        grid = (
+            f"<g class='{style}' data-cells='{self._for_pointing()}'>{''.join(parts)}</g>{self._axes()}{self._tags()}"
+        )
         return Panel(left + width * dx + 8, _HEAD_PX + height * dy + 2, Panel(0, 0, grid).at(left, _HEAD_PX))
 
     def _box(self, box: Box) -> str:

@@ -22,8 +22,8 @@ from xesim.view.surfaces import Mark, surface_panel
 
 _MOST_DRAWN, _MOST_LISTED = 5, 50
 _VECTOR_ROW = 32
-_MARGIN = 2, 8
-_MOST_SHOWN = 32, 64
+_MARGIN = 3, 8
+_MOST_SHOWN = 32, 48
 """Rows and columns."""
 _SWATCHES = [NOTHING, PLAIN, Swatch("reached, but outside the array", RED, 0.3, "slashes", "!"), guilty("at fault")]
 
@@ -77,7 +77,7 @@ def _body(finding: Finding) -> Panel:
     excerpts = [excerpt(file, lines) for file, lines in remarks.items()]
     block = finding.block and stack(block_on_surface(*finding.block), note("The block is drawn at row 0."), gap=2)
     return stack(
-        prose(finding.message), *excerpts, _elements(finding), block, prose(finding.hint, "strong"), times, gap=8
+        prose(finding.message, "strong", 130), *excerpts, _elements(finding), block, prose(finding.hint), times, gap=8
     )
 
 
@@ -94,7 +94,8 @@ def _elements(finding: Finding) -> Panel | None:
     if runs_on and bottom > top:
         left, right = 0, folding.width - 1
     rows = _around(top, bottom, folding.height, _MARGIN[0], _MOST_SHOWN[0])
-    columns = _around(left, right, folding.width, _VECTOR_ROW if folding.is_vector else _MARGIN[1], _MOST_SHOWN[1])
+    margin = folding.width if folding.width <= _MOST_SHOWN[1] else _MARGIN[1]
+    columns = _around(left, right, folding.width, margin, _MOST_SHOWN[1])
     flat = rows[:, None] * folding.width + columns
     is_guilty = (first <= flat) & (flat <= last) & (left <= columns) & (columns <= right)
     is_inside = (flat >= 0) & (flat < math.prod(folding.shape))
@@ -113,7 +114,7 @@ def _elements(finding: Finding) -> Panel | None:
         return near.panel()
     mark = Mark(left, top, right - left + 1, bottom - top + 1)
     return beside(
-        near.panel(), surface_panel(f"All of {name}", folding.width, folding.height, None, [mark], "at fault")
+        near.panel(), surface_panel(f"All of {name}", folding.width, folding.height, None, [mark], _SWATCHES[-1])
     )
 
 

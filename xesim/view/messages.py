@@ -52,7 +52,7 @@ def _message(message: Message, *, arch: str = "pvc", zoom: Zoom = None) -> Pictu
     is_sent = has_address(addresses)
     lines = _lines(message, addresses, CACHE_LINE_BYTES, message.elem_bytes, are_banks=False)
     registers = register_cells(
-        "Registers: the byte that each unit has in memory",
+        "Registers: each unit's byte address",
         per_register,
         SWATCHES,
         np.where(is_sent, HUES.index(SKY), MASKED - 1 + len(HUES)),
@@ -99,7 +99,7 @@ def _lines(message: Message, addresses: Array, line_bytes: int, word_bytes: int,
         kinds[(lane >= 0) & (kinds.sum(axis=0) > -(-np.count_nonzero(kinds) // kinds.shape[1]))] = 2
     who = "lane" if message.pred else "unit"
     return Cells(
-        title=f"{message.buffer}: the {who} at each {'bank' if are_banks else 'place'} of each line that is touched",
+        title=f"{message.buffer}: where each {who} lands, by {'row and bank' if are_banks else 'cache line'}",
         swatches=_LINE_SWATCHES,
         kinds=kinds,
         label=lambda *at: str(lane[at]) if lane[at] >= 0 else "",

@@ -37,7 +37,7 @@ PITCH_PADDING = Swatch("pitch padding", opacity=0.12, pattern="dots", glyph=":")
 
 
 def guilty(meaning: str) -> Swatch:
-    return Swatch(meaning, RED, 0.5, "crosses", "X", rank=9)
+    return Swatch(meaning, RED, 0.4, "crosses", "X", rank=9)
 
 
 def hues(opacity: float = 0.32) -> list[Swatch]:
@@ -66,7 +66,8 @@ STYLE = (
     ".code,.cell,.tag{font-family:'DejaVu Sans Mono',Menlo,Consolas,monospace}.cell{font-size:10px}"
     ".tag{font-size:9px;font-weight:700;text-anchor:middle}.title{font-size:15px;font-weight:700}"
     ".strong{font-weight:700}.end{text-anchor:end}.middle{text-anchor:middle}"
-    ".line,.mesh,.bold,.hatch{fill:none;stroke:currentColor}.mesh{opacity:.16}.hatch{opacity:.38}"
+    ".line,.mesh,.bold,.hatch{fill:none;stroke:currentColor}.mesh{opacity:.16}.hatch{opacity:.3}"
+    ".labelled [fill^=url]{opacity:.6}"
     ".bold{stroke-width:2.2;stroke-linecap:square}.ink{fill:currentColor}.rim{stroke:currentColor}"
     + _inks(".xesim", "light")
     + _inks(".xesim.dark", "dark")

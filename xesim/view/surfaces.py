@@ -17,6 +17,10 @@ _MOST_STRETCH = 4
 _OUTSIDE = Swatch("outside the surface", RED, 0.25, "slashes")
 
 
+def marking(meaning: str) -> Swatch:
+    return Swatch(meaning, BLUE, 0.4)
+
+
 class Mark(NamedTuple):
     x: float
     y: float
@@ -26,7 +30,7 @@ class Mark(NamedTuple):
 
 
 def surface_panel(
-    title: str, width: float, height: float, pitch: float | None, marks: Sequence[Mark], what: str
+    title: str, width: float, height: float, pitch: float | None, marks: Sequence[Mark], inside: Swatch
 ) -> Panel:
     """Sizes are in elements. Arrows join the marks, in order."""
     left, top = min(0, *(mark.x for mark in marks)), min(0, *(mark.y for mark in marks))
@@ -44,8 +48,7 @@ def surface_panel(
     def box(x: float, y: float, across: float, down: float) -> str:
         return rectangle(*point(x, y), *(round(max(size, _SMALLEST_PX), 1) for size in (across * dx, down * dy)))
 
-    inside = Swatch(what, BLUE, 0.4)
-    parts, shown = [fill(box(0, 0, width, height), PLAIN)], [inside]
+    parts, shown = [fill(box(0, 0, width, height), PLAIN)], []
     if pitch and pitch > width:
         parts.append(fill(box(width, 0, pitch - width, height), PITCH_PADDING))
         shown.append(PITCH_PADDING)
@@ -57,6 +60,7 @@ def surface_panel(
         if x0 < x1 and y0 < y1:
             kept = box(x0, y0, x1 - x0, y1 - y0)
             parts += [stroke(kept, "paper"), fill(kept, inside)]
+            shown.insert(0, inside)
         parts.append(stroke(box(x, y, across, down)))
     parts.append(stroke(box(0, 0, width, height), "bold"))
     centres = [point(mark.x + mark.width / 2, mark.y + mark.height / 2) for mark in marks]
@@ -74,5 +78,5 @@ def _arrow(x0: float, y0: float, x1: float, y1: float) -> str:
     if length < 2 * clear + 2:
         return stroke(f"M{x0} {y0}L{x1} {y1}")
     turn = math.degrees(math.atan2(y1 - y0, x1 - x0))
-    shaft = stroke(f"M{clear} 0H{length - clear:.1f}") + stroke(f"M{length - clear:.1f} 0l-6 -3.5v7z", "ink")
+    shaft = stroke(f"M{clear} 0H{length - clear - 6:.1f}", "bold") + stroke(f"M{length - clear:.1f} 0l-9 -5v10z", "ink")
     return f'<g transform="translate({x0} {y0}) rotate({turn:.1f})">{shaft}</g>'

@@ -21,7 +21,7 @@ _SWATCHES = [
     Swatch("written with an undefined value", RED, 0.3, "slashes", "?", rank=8),
     NOTHING,
 ]
-_LABELS = {"thread": "group.thread", "group": "work-group", "line": "source line"}
+_LABELS = {"thread": "group (g) and thread (t)", "group": "work-group", "line": "source line"}
 
 
 def draw_writers(run: Run, array: Any, *, by: str = "thread", zoom: Zoom = None) -> Picture:
@@ -45,7 +45,7 @@ def draw_writers(run: Run, array: Any, *, by: str = "thread", zoom: Zoom = None)
     kinds.reshape(-1)[coverage.size :] = _BEYOND
 
     def owner_name(owner: int) -> str:
-        return "" if owner < 0 else "{}.{}".format(*divmod(owner, threads)) if by == "thread" else str(owner)
+        return "" if owner < 0 else "g{}t{}".format(*divmod(owner, threads)) if by == "thread" else str(owner)
 
     cells = Cells(
         title=f"The last writer's {_LABELS[by]}",
