@@ -14,7 +14,7 @@ import xesim as xe
 
 @xe.kernel
 def spin(item, n):
-    while n: n = n | 2
+    while n: n = n + 2
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 for options in ({"groups": 1}, {"groups": 8, "threads": 4, "workers": 3}, {"threads": 2, "debug": True}):
@@ -36,7 +36,7 @@ def test_ctrl_c_traced_on_one_worker_and_several_and_under_debug(tmp_path):
                 assert process.stdout.readline() == "ready\n"
                 time.sleep(0.5)
                 process.send_signal(signal.SIGINT)
-                assert "was at endless.py:8: while n: n = n | 2" in process.stdout.readline()
+                assert "was at endless.py:8: while n: n = n + 2" in process.stdout.readline()
             assert process.wait(60) == 0
         finally:
             process.kill()

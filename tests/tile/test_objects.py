@@ -18,6 +18,39 @@ def test_a_tiles_registers_and_blocks_are_live_views():
     assert (tile.numpy().sum(), tile.numpy()[4:, 16:].sum(), registers.sum().numpy()) == (224, 64, 224)
 
 
+def test_a_block_may_be_chosen_at_run_time(launch):
+    @xe.kernel
+    def pick(item, i, j):
+        tile = xe.Tile.from_numpy(MATRIX, DESC)
+        xe.probe("blocks", xe.concatenate([tile.block(i, j), tile.block(1, j)]))
+
+    assert launch(pick, 0, 1).probes["blocks"][0].value.tolist() == MATRIX[:, 16:].ravel().tolist()
+    for outside in ((1, 0), (0, 2)):
+        with pytest.raises(xe.KernelError, match="grf-out-of-range"):
+            launch(pick, *outside)
+
+
+def test_a_payload_remembers_its_path():
+    payload = xe.MemPayload(xe.MemDesc(MATRIX.T, x=1, y=4), DESC)
+    payload.update_tdesc(8)
+    twin = payload.copy()
+    twin.update_tdesc(-1, "y_dir")
+    assert (payload.path, twin.path) == ([(4, 1), (12, 1)], [(4, 1), (12, 1), (12, 0)])
+
+
+def test_a_misaligned_block_names_the_update_that_put_it_there(launch):
+    @xe.kernel
+    def walk(item, matrix, steps):
+        payload = xe.MemPayload(xe.MemDesc(matrix), DESC)
+        for step in steps:
+            payload.update_tdesc(step)
+        xe.tile_load(xe.Tile(xe.fp16, DESC), payload)
+
+    (finding,) = launch(walk, MATRIX, (15, 2), check="report").findings
+    assert finding.message == f"x is at byte 34, after update_tdesc(15) on line {finding.line - 1}"
+    assert not launch(walk, MATRIX, (15, 1)).findings
+
+
 def test_assigning_registers_and_copy_both_copy():
     source, tile = xe.zeros(192, xe.fp16), xe.Tile(np.float16, DESC)
     tile.reg = source

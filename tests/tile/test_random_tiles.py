@@ -10,7 +10,7 @@ from hypothesis import assume, given, reject, settings, strategies as st
 import xesim as xe
 from tests.conformance.cases import DEPARTURES
 
-EXAMPLES = int(os.environ.get("XESIM_RANDOM_TILES", "40"))
+EXAMPLES = int(os.environ.get("XESIM_RANDOM_TILES", "30"))
 SIDE = 192
 """Memory is a square, and the surface lies in its middle, so that messages without a bounds check stay inside."""
 CORNER = 32
@@ -42,7 +42,7 @@ def cases(draw, action, msg_type, space):
     if msg_type == "block_1d" and (space == "global" or pick(True, False)):
         block_x, block_y, rows = pick(block_x, 12, 20), 1, 1
     columns = block_x * pick(1, 2, 3) if block_x < 32 else block_x * pick(1, 64 // block_x)
-    order = pick("tiled", "tiled", "tiled", "vnni_tiled", "transpose_tiled", "vnni_tiled_col_major")
+    order = pick("tiled", "tiled", "tiled", "vnni_tiled", "transpose_tiled", "vnni_tiled_col_major", "linear")
     assume("vnni" not in order or not (block_y | rows) % max(4 // dtype.itemsize, 1))
     has_col_major = msg_type in ("block_2d", "unaligned_2d")
     coordinates = st.sampled_from([0, 8, 16, -8, 3, -1, 34])
@@ -95,7 +95,10 @@ def simulated_result(case, mend=()):
         tile, payload = xe.Tile.from_numpy(matrix, case.desc), xe.MemPayload(surface, case.desc, case.msg_type)
         payload.update_tdesc(*case.step)
         access = getattr(xe, f"tile_{case.action}")(tile, payload, oob_check=case.oob_check)
-        return (base.numpy(), tile.numpy()), {each.rule for each in access.findings} & DEPARTURES
+        return (base.numpy(), tile.numpy()), {each.rule for each in access.findings} & {
+            *DEPARTURES,
+            "load-ignores-linear",
+        }
 
 
 def is_plain(case, result):

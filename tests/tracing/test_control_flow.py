@@ -86,6 +86,13 @@ def guard_then_build(n):
     return sum(parts)
 
 
+def singletons(n):
+    role = xe.BarrierRole.consumer
+    for i in range(n):
+        role = xe.BarrierRole.producer if i > 4 else role
+    return (role is not xe.BarrierRole.consumer) + 2 * (role == "producer") + 4 * (n is None)
+
+
 def walrus(n):
     count = 0
     while (n := n // 2) > 0:
@@ -173,7 +180,7 @@ def helpers(n):
 
 
 FUNCTIONS = [loop_with_else, collatz, nested_exits, backwards, short_circuits, builtins, containers, closures, walrus]
-FUNCTIONS += [guard_then_build, leaves_a_try, leaves_a_with, cleans_up, helpers]
+FUNCTIONS += [guard_then_build, singletons, leaves_a_try, leaves_a_with, cleans_up, helpers]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

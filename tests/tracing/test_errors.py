@@ -53,6 +53,7 @@ MISTAKES = {
     "[1, 2][n]  # here": "known while tracing",
     "a[n : n + 2]  # here": r"use select\(size, offset",
     "math.sqrt(n)  # here": "xesim's own math functions",
+    "(n > 0) is True  # here": "never `is` True or False",
     "a.numpy()  # here": "debug=True",
     "[i for i in range(n)]  # here": "whole iterable of a for statement",
     "for i, j in enumerate(range(n)):  # here\n    pass": "whole iterable of a for statement",

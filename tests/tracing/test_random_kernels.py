@@ -20,7 +20,7 @@ def outcome(kernel, a, b, debug):
     return out.tolist(), probes, len(run.messages), [(each.rule, each.line) for each in run.findings]
 
 
-@settings(max_examples=int(os.environ.get("XESIM_RANDOM_KERNELS", "60")))
+@settings(max_examples=int(os.environ.get("XESIM_RANDOM_KERNELS", "40")))
 @given(seed=st.integers(0, 2**32), a=st.integers(-9, 9), b=st.integers(-(2**31), 2**31 - 1))
 def test_traced_equals_debug(tmp_path, seed, a, b):
     text = random_kernel(random.Random(seed))

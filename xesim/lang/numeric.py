@@ -170,10 +170,11 @@ class Numeric:
     def _known(self, complaint: str) -> Any:
         if math.prod(self.shape) != 1:
             raise ValueError(f"a vector of {math.prod(self.shape)} elements is not one value; use any, all or an index")
-        data = self._read().data
-        if data is None:
+        value = self._read()
+        if value.data is None:
             raise TraceError(complaint)
-        return data.item()
+        current().note_branch(value)
+        return value.data.item()
 
     def __bool__(self) -> bool:
         return bool(

@@ -9,6 +9,7 @@ from typing import Any, Self
 from xesim.hardware.choices import MemLayout, MemSpace, MsgType, RegLayout, UpdateDir
 from xesim.hardware.drawing import Drawable
 from xesim.hardware.errors import ConfigError
+from xesim.lang.context import current
 from xesim.lang.markers import Guarded, Identity
 from xesim.lang.numeric import Int
 from xesim.tile.desc import TileDesc
@@ -19,6 +20,8 @@ from xesim.tile.plans.block_2d import Block2dPlan
 from xesim.tile.plans.plan import Plan, Position
 from xesim.tile.plans.slm_scatter import SlmScatterPlan, SlmTransposingScatterPlan
 from xesim.tile.plans.unaligned_2d import Unaligned2dPlan
+
+_PATH_KEPT = 1024
 
 _COLUMN_MAJOR_PLANS: tuple[type[Plan], ...] = (Block2dPlan, Unaligned2dPlan)
 _PLANS: tuple[type[Plan], ...] = (
@@ -48,7 +51,9 @@ class Payload(Guarded, Drawable):
 
     def __init__(self, plan: Plan, position: Position) -> None:
         super().__init__()
-        self._plan, self._position = plan, position
+        self._plan = plan
+        self._visited: tuple[Position, ...] = ()
+        self._move_to(position)
 
     def _where(self) -> Position:
         self._reading()
@@ -57,6 +62,12 @@ class Payload(Guarded, Drawable):
     def _move_to(self, position: Position) -> None:
         self._writing()
         self._position = position
+        self._visited = () if current().is_tracing else (*self._visited, position)[-_PATH_KEPT:]
+
+    @property
+    def path(self) -> list[tuple[int, int]]:
+        """Its (x, y) in memory terms and elements, at the start and after each move. A trace keeps none."""
+        return [(int(window.x), int(window.y)) for window in map(self._plan.meant, self._visited)]
 
     def update_tdesc(self, offset: Int, dir: str = "x_dir") -> None:
         """Moves by `offset` elements along the contiguous axis ("x_dir"), or by that many pitches ("y_dir").
@@ -72,7 +83,8 @@ class Payload(Guarded, Drawable):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        twin._identity, twin._plan, twin._position = Identity(), self._plan, self._where()
+        self._reading()
+        vars(twin).update(vars(self), _identity=Identity())
         return twin
 
     def __deepcopy__(self, _: object) -> Self:
@@ -127,6 +139,7 @@ class MemPayload(Payload):
         check_descriptors(mem_desc, plan.tile_desc)
         if _choose_plan(mem_desc, plan.tile_desc, plan.message_type) != plan:
             raise ConfigError("init cannot change a payload's type, space, layout or alignment; make a new payload")
+        self._visited = ()
         self._move_to(plan.start(mem_desc))
 
 
@@ -134,8 +147,13 @@ def _choose_plan(mem: MemDesc, desc: TileDesc, msg_type: str | None) -> Plan:
     wanted = msg_type_v(desc, mem.space, mem.layout) if msg_type is None else MsgType(msg_type)
     plans = _PLANS if mem.layout is MemLayout.row_major else _COLUMN_MAJOR_PLANS
     offered = {plan.message_type: plan for plan in plans if plan.memory_space is mem.space}
+    if not offered:
+        raise ConfigError(
+            "slm-load-row-major: SLM is never col_major; describe it as row_major, and transpose when storing"
+        )
     if wanted not in offered:
-        advice = f"use {' or '.join(offered)}" if offered else "describe it as row_major, and transpose when storing"
-        raise ConfigError(f"there is no {wanted} payload for {mem.layout} {mem.space} memory; {advice}")
+        raise ConfigError(
+            f"there is no {wanted} payload for {mem.layout} {mem.space} memory; use {' or '.join(offered)}"
+        )
     transposes = offered[wanted] is SlmScatterPlan and desc.reg_layout is RegLayout.vnni_tiled_col_major
     return (SlmTransposingScatterPlan if transposes else offered[wanted])(mem.dtype, desc, mem.layout, mem.alignment)

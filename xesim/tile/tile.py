@@ -12,7 +12,7 @@ from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype
 from xesim.lang.arrays import asarray
 from xesim.lang.constructors import empty, full
 from xesim.lang.markers import Composite
-from xesim.lang.numeric import Number, Operand
+from xesim.lang.numeric import Int, Number, Operand, Scalar
 from xesim.lang.vector import Vector
 from xesim.tile.desc import TileDesc
 
@@ -64,14 +64,23 @@ class Tile(Composite, Drawable):
     def matrix(self, value: Operand) -> None:
         self.matrix[:] = value
 
-    def block(self, i: int, j: int) -> Vector:
-        """The registers of the block in row `i` and column `j` of blocks: a live view. The tail is the last row."""
-        desc, i, j = self.desc, operator.index(i), operator.index(j)
-        rows = desc.num_block // desc.num_block_x
-        if not (0 <= i < rows and 0 <= j < desc.num_block_x):
-            raise IndexError(f"there is no block ({i}, {j}): {desc} has {rows} rows of {desc.num_block_x} blocks")
-        block = desc.blocks[i * desc.num_block_x + j]
-        return self._reg.select(block.size, offset=block.start)
+    def block(self, i: Int, j: Int) -> Vector:
+        """The registers of the block in row `i` and column `j` of blocks: a live view. The tail is the last row.
+
+        Both may be run-time values, but a run-time `i` never means the tail.
+        """
+        desc, rows = self.desc, self.desc.num_block // self.desc.num_block_x
+        for index, count in ((i, rows), (j, desc.num_block_x)):
+            if not isinstance(index, Scalar) and not 0 <= operator.index(index) < count:
+                raise IndexError(f"there is no block ({i}, {j}): {desc} has {rows} rows of {desc.num_block_x} blocks")
+        band, height = desc.block_size_y * desc.tile_size_x, desc.block_size_y
+        if not isinstance(i, Scalar) and i == desc.num_block_y:
+            row, height = self._reg[desc.num_block_y * band :], desc.remained_size_y
+        else:
+            row = self._reg[: desc.num_block_y * band].select(band, offset=i * band)
+        size = height * desc.block_size_x
+        block: Vector = row.select(size, offset=j * size)
+        return block
 
     def init(self, value: Number) -> None:
         """Sets every element."""

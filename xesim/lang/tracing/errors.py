@@ -17,7 +17,7 @@ def at_users_line(error: BaseException, unbound: Mapping[str, str] | None = None
     if isinstance(error, NameError | AttributeError) and unbound:
         name = next((each for each in reversed(re.findall(r"'(\w+)'", str(error))) if each in unbound), None)
         if name is not None:
-            error = TraceError(f"'{name}' may be unbound here: {unbound[name]}")
+            error = TraceError(f"'{name}' {unbound[name]}")
     if isinstance(error, TraceError) and frames is not None and not re.match(r"\S+:\d+: ", str(error)):
         frame, line = list(traceback.walk_tb(frames))[-1]
         error.args = (f"{os.path.basename(frame.f_code.co_filename)}:{line}: {error}",)

@@ -16,6 +16,7 @@ from xesim.lang import numeric, typing_rules
 from xesim.lang.context import emit, perform
 from xesim.lang.numeric import Numeric, Scalar
 from xesim.lang.ranges import Range
+from xesim.lang.roles import is_role
 from xesim.lang.tracing import joins
 from xesim.lang.tracing.builtins import REPLACEMENTS, is_run_time, truth
 from xesim.lang.tracing.cleanup import LEAVING, Cleanup
@@ -93,6 +94,16 @@ def _contains(item: Any, container: Any) -> Any:
     return item in container
 
 
+def _is(a: Any, b: Any) -> Any:
+    """A run-time value is no object of Python's, though it may stand for a singleton."""
+    if is_run_time(a) or is_run_time(b):
+        if is_role(a) and is_role(b):
+            return a == b
+        if isinstance(a, bool) or isinstance(b, bool):
+            raise TraceError("a run-time value never `is` True or False; test the value itself, or use ==")
+    return a is b
+
+
 _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "Eq": operator.eq,
     "NotEq": operator.ne,
@@ -100,8 +111,8 @@ _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "LtE": operator.le,
     "Gt": operator.gt,
     "GtE": operator.ge,
-    "Is": operator.is_,
-    "IsNot": operator.is_not,
+    "Is": _is,
+    "IsNot": lambda a, b: negate(_is(a, b)),
     "In": _contains,
     "NotIn": lambda item, container: negate(_contains(item, container)),
 }

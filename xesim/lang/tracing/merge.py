@@ -16,6 +16,7 @@ from xesim.lang import numeric, typing_rules
 from xesim.lang.context import emit, perform
 from xesim.lang.markers import Composite, Guarded, Identity, Static
 from xesim.lang.numeric import Numeric, Scalar
+from xesim.lang.roles import Role, code_of, is_role
 from xesim.lang.tracing.aliasing import Aliasing
 from xesim.lang.tracing.objects import ATOMS, CONTENTS, Fields, Global, fields_of, rebuilt, same_fields
 from xesim.lang.tracing.snapshot import Held, Lost, Snapshot
@@ -23,6 +24,8 @@ from xesim.lang.typing_rules import Typed
 from xesim.lang.vector import Vector
 
 Path = tuple[Hashable, ...]
+
+UNASSIGNED = "is not assigned on every path"
 
 
 class Unmergeable(Exception):
@@ -76,7 +79,7 @@ class Merge:
         for key in dict.fromkeys(key for each in versions for key in each):
             try:
                 if not all(key in each for each in versions):
-                    raise Unmergeable("is not assigned on every path")
+                    raise Unmergeable(UNASSIGNED)
                 parts = [each[key] for each in versions]
                 if key in getattr(item, "STATIC", ()) and isinstance(item, Composite) and len(set(parts)) > 1:
                     raise Unmergeable(f"has a {key} of {parts[0]} on one path and another on another")
@@ -94,6 +97,8 @@ class Merge:
         first = sources[0]
         if all(each is first or _equal(each, first) for each in sources):
             return first
+        if all(map(is_role, sources)):
+            return Role(self._scalar(list(map(code_of, sources)), path)._read())
         if all(_is_number(each) for each in sources):
             return self._scalar(sources, path)
         if any(type(each) is not type(first) for each in sources):

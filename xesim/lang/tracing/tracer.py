@@ -20,7 +20,7 @@ from xesim.ir.values import Buffer, Value, constant, next_serial
 from xesim.lang.context import Context, SlmLayout, current
 from xesim.lang.frames import user_frames, user_stack
 from xesim.lang.tracing.aliasing import Aliasing
-from xesim.lang.tracing.merge import Merge
+from xesim.lang.tracing.merge import UNASSIGNED, Merge
 from xesim.lang.tracing.objects import Global, Links, fields_of, same_fields
 from xesim.lang.tracing.snapshot import Held, Snapshot, Watch
 
@@ -201,7 +201,12 @@ class Tracer(Context):
 
     def note_unbound(self, merge: Merge) -> None:
         for name, why in merge.unbound.items():
-            self.unbound[name] = f"after the run-time control flow at {here()} it {why}"
+            after = f"after the run-time control flow at {here()} it {why}"
+            self.unbound[name] = (
+                f"may be unbound here: {after}; assign it beforehand"
+                if why == UNASSIGNED
+                else f"cannot be read here: {after}; give it one type and size on every path"
+            )
 
     def check_watches(self) -> None:
         for (item, fields), place in self._watches:

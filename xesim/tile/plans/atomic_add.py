@@ -5,13 +5,17 @@ from __future__ import annotations
 import attrs
 
 from xesim.hardware.choices import MemSpace, MsgType
-from xesim.hardware.dtypes import int64
+from xesim.hardware.dtypes import fp32, fp64, int32, int64, uint32, uint64
 from xesim.lang.messages import atomic
+from xesim.lang.numeric import report
 from xesim.tile.mem_desc import MemDesc
-from xesim.tile.plans.block_1d import report_negative_start, start_unsigned
+from xesim.tile.plans.block_1d import report_wrapped_start, start_unsigned
 from xesim.tile.plans.lanes import LanePlan
 from xesim.tile.plans.plan import Position, Request
 from xesim.tile.tile import Tile
+
+_CHECKED_TYPES = (int32, uint32, uint64, fp32, fp64)
+_FEWEST_LANES = 16
 
 
 @attrs.frozen
@@ -28,7 +32,10 @@ class AtomicAddPlan(LanePlan):
         return start_unsigned(self, super().start(mem))
 
     def store(self, tile: Tile, at: Position, request: Request) -> None:
-        report_negative_start(at, not request.oob_check or self.meant(at).touches(*self.memory_shape))
+        report("atomic-tile-type", self.dtype not in _CHECKED_TYPES, f"this atomic_add tile holds {self.dtype}")
+        for name, elems in (("tile", self.tile_desc.tile_elems), ("block", self.tile_desc.block_elems)):
+            report("atomic-tile-shape", elems % _FEWEST_LANES != 0, f"the {name} has {elems} elements")
+        report_wrapped_start(at, not request.oob_check or self.meant(at).touches(*self.memory_shape))
         self.warn_of_ignored_layouts(tile, at, clipped=request.oob_check)
         self.report_overruns()
         for strip in self.strips(tile):

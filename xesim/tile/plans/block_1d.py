@@ -33,9 +33,11 @@ def start_unsigned(plan: Plan, at: Position) -> Position:
     return attrs.evolve(at, offset=offset, error=offset - at.offset)
 
 
-def report_negative_start(at: Position, is_sent: Scalar | bool = True) -> None:
+def report_wrapped_start(at: Position, is_sent: Scalar | bool = True) -> None:
     message = "the payload began at a negative coordinate, which XeTLA reads as unsigned, so it is {:,} bytes off"
     report("negative-start-wraps", (at.error > 0) & is_sent, message, at.error)
+    message = "the tile is meant to be at byte {:,}, and row times pitch wraps at 32 bits, so it is at byte {:,}"
+    report("address-offset-overflow", (at.error < 0) & is_sent, message, at.offset - at.error, at.offset)
 
 
 @attrs.frozen
@@ -78,7 +80,9 @@ class GlobalBlock1dPlan(_RowPlan):
         return start_unsigned(self, super().start(mem))
 
     def _address(self, at: Position) -> Pointer:
-        report_negative_start(at)
+        report_wrapped_start(at)
+        is_ragged = (at.height > 1) & ((at.pitch_bytes == 0) | (at.pitch_bytes & 3 != 0))
+        report("block1d-pitch-align", is_ragged, "the pitch is {} bytes, which is not whole dwords", at.pitch_bytes)
         excess = at.offset & self.unit_bytes - 1
         message = (
             f"the tile is at byte {{}} from its base, and XeTLA rounds that down to a multiple of {self.unit_bytes}"

@@ -14,9 +14,9 @@ from xesim.hardware.choices import MemSpace, MsgType, RegLayout
 from xesim.hardware.dtypes import int32, int64
 from xesim.hardware.layouts import is_power_of_two, next_power_of_two
 from xesim.lang.context import current
-from xesim.lang.functions import trunc_div
+from xesim.lang.functions import trunc_div, where
 from xesim.lang.messages import load_2d, store_2d
-from xesim.lang.numeric import Int, integer, report
+from xesim.lang.numeric import Int, Scalar, integer, report
 from xesim.lang.tdesc import TDesc
 from xesim.tile.desc import Block
 from xesim.tile.mem_desc import MemDesc
@@ -65,13 +65,27 @@ class Block2dPlan(Plan):
 
     def start(self, mem: MemDesc) -> Position:
         at = super().start(mem)
-        return self.moved(attrs.evolve(at, x=integer(0, "x")), at.x, 0)
+        return self._moved(attrs.evolve(at, x=integer(0, "x")), at.x, integer(0, "y"))
 
     def moved(self, at: Position, x: Int, y: Int) -> Position:
+        x, y = integer(x, "offset"), integer(y, "offset")
+        if self.unit_bytes < 4 and (is_odd := x * self.unit_bytes % 4 != 0)._read().integer != 0:
+            step, line = at.odd_step
+            at = attrs.evolve(at, odd_step=(where(is_odd, x, step), where(is_odd, current().origin().line, line)))
+        return self._moved(at, x, y)
+
+    def _moved(self, at: Position, x: Scalar, y: Scalar) -> Position:
         """The descriptor's x counts message units."""
-        units = trunc_div(integer(x, "offset"), self.scale_factor)
-        lost = (integer(x, "offset") - units * self.scale_factor).astype(int64) if self.scale_factor > 1 else 0
-        return attrs.evolve(at, x=at.x + units, y=at.y + integer(y, "offset"), error=at.error + lost)
+        units = trunc_div(x, self.scale_factor)
+        lost = (x - units * self.scale_factor).astype(int64) if self.scale_factor > 1 else 0
+        return attrs.evolve(at, x=at.x + units, y=at.y + y, error=at.error + lost)
+
+    def _report_odd_step(self, at: Position) -> None:
+        """The message itself is checked too, but cannot say which update put it there."""
+        if isinstance(line := at.odd_step[1], Scalar):
+            byte = at.x * self.unit_bytes
+            message = "x is at byte {}, after update_tdesc({}) on line {}"
+            report("block2d-x-align", (byte % 4 != 0) & (line != 0), message, byte, *at.odd_step)
 
     def meant(self, at: Position) -> Window:
         return super().meant(at)._replace(x=at.x * self.scale_factor + at.error.astype(int32))
@@ -105,6 +119,8 @@ class Block2dPlan(Plan):
         array_len = self._load_array_len(max_rows)
         self._check_load(array_len)
         self._report_load_defects(at)
+        self._report_odd_step(at)
+        self.warn_of_linear_load(stays_packed=self.mem_dword_transpose and width > 1)
         for block, row, rows, _ in self._pieces(array_len, max_rows):
             x, y = self._corner(block)
             if self.mem_transpose:
@@ -186,6 +202,7 @@ class Block2dPlan(Plan):
         if line % desc.block_size_x:
             self.refuse(f"a block row must divide a cache line; make block_size_x a divisor of {line}")
         self.warn_of_ignored_layouts(tile, at, clipped=True)
+        self._report_odd_step(at)
         array_len = self._store_array_len
         for block, row, rows, is_leftover in self._pieces(array_len, block2d.MAX_STORE_HEIGHT):
             # Blocks side by side are joined row by row, to store whole cache lines.

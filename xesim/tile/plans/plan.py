@@ -34,6 +34,8 @@ class Position(Composite):
     """From the base, in bytes, as int64."""
     error: Scalar
     """How far XeTLA's arithmetic has put it from where it was meant to be."""
+    odd_step: tuple[Int, Int] = (0, 0)
+    """The offset and the line of the last `update_tdesc` that moved a 2D block by part of a dword."""
 
 
 class Request(NamedTuple):
@@ -163,6 +165,12 @@ class Plan(Static, abc.ABC):
     def stored_places(self, at: Position, *, clipped: bool) -> Any:
         """The byte offset to which a store sends each register."""
         return self.plain_places(tile_index(self.tile_desc), at, clipped=clipped)
+
+    def warn_of_linear_load(self, *, stays_packed: bool = False) -> None:
+        """Loads fill registers block by block, whatever the tile calls its order."""
+        is_shuffled = stays_packed or not is_tiled_order(self.tile_desc, self.elem_bytes)
+        is_ignored = self.register_layout is RegLayout.linear and is_shuffled
+        report("load-ignores-linear", is_ignored, f"this {self.message_type} load does not give linear order")
 
     def warn_of_ignored_layouts(self, tile: Tile, at: Position, *, clipped: bool) -> None:
         """Stores send registers as if they were tiled, to memory as if it were row-major."""

@@ -47,6 +47,7 @@ class SlmScatterPlan(_SlmLanePlan):
     def load(self, tile: Tile, at: Position, request: Request) -> None:
         is_ignored = self.reg_transpose and not is_tiled_order(self.tile_desc, self.elem_bytes)
         report("load-ignores-transpose-tiled", is_ignored, "an SLM load does not give transpose_tiled order")
+        self.warn_of_linear_load()
         self.report_overruns()
         for strip in self.strips(tile):
             self.receive(strip, gather(self._address(at, strip), byte_offsets=self.lane_offsets(at)))

@@ -74,6 +74,7 @@ class Unaligned2dPlan(LanePlan):
         if self.mem_transform and self.register_layout is not RegLayout.vnni_tiled:
             self.refuse("XeTLA cannot pack this layout after the load; make reg_layout 'vnni_tiled'")
         self._report_defects(at, request)
+        self.warn_of_linear_load()
         if self.reg_transpose:
             departs = self._load_departs(self.tile_desc.register_index(self.elem_bytes), at, request)
             report("load-ignores-transpose-tiled", departs, "unaligned_2d does not give transpose_tiled order")
