@@ -13,7 +13,7 @@ import numpy as np
 
 from xesim.engine.assembly.encode import Encoder, Site
 from xesim.engine.assembly.expand import expand
-from xesim.engine.assembly.observe import SYNC_OPS, Options, observe
+from xesim.engine.assembly.observe import SYNC_OPS, Options, Trace, observe
 from xesim.engine.assembly.shadows import Branch, Mirror, Sources, step_with_shadows
 from xesim.engine.grid import Grid
 from xesim.engine.ledgers import BYTES_PER_BYTE, Placement, place
@@ -146,10 +146,12 @@ class Stepper:
         shadowed[at : at + 1] = observe(instruction, options)
         return [step for each in shadowed if not isinstance(each.op, Branch) for step in expand(each)]
 
-    def keep(self, log: Log) -> None:
+    def keep(self, log: Log, *, traced: bool) -> None:
         """Adds what one instruction left to the log of the whole launch."""
+        if not traced and log.count(Trace):
+            log.chunks = []  # its messages were traced only for a tile access
         self.log.extend(log)
-        if log.chunks and isinstance(log.sites, ChainMap):
+        if (traced or log.chunks) and isinstance(log.sites, ChainMap):
             self.log.sites.update(log.sites.maps[0])
 
     def finish(self) -> Log:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from xesim.engine.assembly.observe import Options, Trace
+from xesim.engine.assembly.observe import Options
 from xesim.engine.execute import bind_slm
 from xesim.engine.grid import Grid
 from xesim.engine.log import Binding, Log
@@ -174,9 +174,7 @@ class _Thread(SteppingContext):
             raise _Abandoned
 
     def _keep(self, log: Log) -> None:
-        if not self._options.trace and log.count(Trace):
-            log.chunks = []  # they were traced only for a tile access
-        self._stepper.keep(log)
+        self._stepper.keep(log, traced=self._options.trace)
 
     def _main(self) -> None:
         launch = self._launch
