@@ -15,8 +15,7 @@ from xesim.ir.values import Buffer
 
 
 def address_of(array: Array) -> int:
-    address: int = array.__array_interface__["data"][0]
-    return address
+    return array.ctypes.data
 
 
 def aligned_bytes(nbytes: int) -> Array:

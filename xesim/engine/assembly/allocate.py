@@ -9,6 +9,7 @@ import bisect
 from collections import defaultdict
 
 from xesim.engine.assembly.flatten import Flat, JumpUnless
+from xesim.engine.assembly.fuse import Fused
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.layouts import round_up
 from xesim.ir import operations as ops
@@ -126,7 +127,7 @@ class Allocation:
             owner, start = self._home(operand)
             if owner is variable and start < region.start + region.nbytes and region.start < start + operand.nbytes:
                 identical = (start, operand.nbytes, operand.size) == (region.start, region.nbytes, producer.result.size)
-                if not (identical and isinstance(producer.op, ops.Arithmetic | ops.Mma)):
+                if not (identical and isinstance(producer.op, ops.Arithmetic | ops.Mma | Fused)):
                     return False
         return True
 

@@ -9,9 +9,11 @@ import attrs
 import numpy as np
 
 from xesim.engine.assembly.allocate import Allocation
+from xesim.engine.assembly.displace import displace
 from xesim.engine.assembly.encode import Encoder, Site
 from xesim.engine.assembly.expand import expand
 from xesim.engine.assembly.flatten import Flat, JumpUnless
+from xesim.engine.assembly.fuse import fuse
 from xesim.engine.assembly.observe import Options, observe
 from xesim.engine.assembly.shadows import Sources, with_shadows
 from xesim.engine.vm import state, steps
@@ -60,7 +62,11 @@ def assemble(program: Program, options: Options) -> Executable:
 def _assemble(program: Program, options: Options) -> Executable:
     body, sources = drop_unused(rewrite(program.body, lambda each: [] if _is_off(each, options) else [each])), Sources()
     body = rewrite(body, lambda each: observe(each, options))
-    flat = Flat().add(drop_unused(rewrite(with_shadows(body, sources) if options.checked else body, expand)))
+    body = rewrite(with_shadows(body, sources) if options.checked else body, expand)
+    displace(body)
+    body = drop_unused(body)
+    fuse(body)
+    flat = Flat().add(body)
     parameters = {
         value: state.FRAME_HEADER_BYTES + WORD * index for index, value in enumerate(program.parameters.values())
     }
@@ -106,6 +112,7 @@ def _encode(flat: Flat, allocation: Allocation, encoder: Encoder) -> list[tuple[
         at = len(encoder.words)
         if isinstance(item, Label):
             labels[item] = at, fuel
+            encoder.end_burst()
             continue
         origins.append((WORD * at, item.origin))
         fuel += 4

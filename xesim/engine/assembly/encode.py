@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import attrs
 import numpy as np
 
+from xesim.engine.assembly.displace import Displaced
 from xesim.engine.assembly.expand import Widen
+from xesim.engine.assembly.fuse import Fused, as_fused
 from xesim.engine.assembly.observe import Count, Follow, Sample, Trace, Yield
 from xesim.engine.assembly.shadows import Disabled, Mirror, Use
 from xesim.engine.bodies import jit
@@ -32,6 +35,8 @@ PRINT_LIMIT = 1000
 _ACTIONS = {"load": steps.LOAD, "store": steps.STORE, "prefetch": steps.PREFETCH}
 _ACTIONS |= {"atomic": steps.ATOMIC, "peek": steps.ATOMIC_LOAD}
 _LIMITS = {ops.Print: PRINT_LIMIT, Sample: 16}
+_BURST = steps.Send.FIELDS.index("burst")
+_UNSHARED = {"site": 0, "tallies": 0}
 _NO_LIMIT = 1 << 62
 
 
@@ -58,6 +63,7 @@ class Encoder:
         self._specialise = specialise
         self._bodies: dict[int, Body] = {}
         self._tally_fields: list[int] = []
+        self._burst: tuple[int, dict[str, Any], int] = (0, {}, -1)
         self.words: list[int] = []
         self.sites: list[Site] = []
         self.tallies = 0
@@ -91,8 +97,9 @@ class Encoder:
         places = [self._offset(value) for value in operands]
         target = self._offset(result) if result else 0
         match op:
-            case ops.Arithmetic() | ops.Reduce() if result:
-                self._compute(_body_of(op, operands, result), target, places, result.size)
+            case ops.Arithmetic() | ops.Reduce() | Fused() if result:
+                body: Body = _body_of(as_fused(instruction), operands, result)
+                self.step(steps.Evaluate, steps.EVALUATE, places, body=body, result=target, count=result.size)
             case ops.Mma() if result:
                 self._compute(Multiplication(op, result.dtype), target, places, 1)
             case Widen() if result:
@@ -106,6 +113,8 @@ class Encoder:
                 self._move(instruction, op.region, whole=places[0], part=places[1], extracting=False)
             case ops.Send():
                 self._send(instruction, op, steps.REAL, places, target)
+            case Displaced():
+                self._send(attrs.evolve(instruction, op=op.of), op.of, steps.REAL, places, target, op.by)
             case Mirror():
                 self._send(instruction, op.of, steps.SCAN if op.scans else steps.MIRROR, places, target)
             case ops.Barrier() | ops.Arrive() | ops.Wait():
@@ -161,7 +170,7 @@ class Encoder:
             opcode, target, source = (steps.PICK, part, whole) if extracting else (steps.PLACE, whole, part)
             self.step(steps.Move, opcode, offsets, target=target, source=source, nbytes=unit, count=len(offsets))
 
-    def _send(self, instruction: Instruction, op: ops.Send, mode: int, places: list[int], target: int) -> None:
+    def _send(self, instruction: Instruction, op: ops.Send, mode: int, places: list[int], target: int, by: int = 0) -> None:
         data = instruction.result or instruction.operands[-1]
         tallies = state.SURFACE + SURFACE_FAULTS * isinstance(op, ops.SendBlock2d) if mode == steps.REAL else 1
         fields: dict[str, int | Body] = {
@@ -170,6 +179,8 @@ class Encoder:
             if isinstance(op, ops.Transfer)
             else _ACTIONS["atomic" if op.writes else "peek"],
             "mode": mode,
+            "displacement": by,
+            "burst": 1,
             "records": max(data.nbytes, 1),  # a view's gaps or a shadow can cut a message into single bytes
             "buffer": places[0],
             "offset": places[1],
@@ -181,14 +192,29 @@ class Encoder:
         if isinstance(op, ops.SendBlock2d):
             fields |= zip(("width", "height", "pitch", "x", "y"), places[2:], strict=False)
             fields |= {"block_width": op.block.width, "block_height": op.block.height, "transposed": op.block.transpose}
-            self.step(steps.Block2d, steps.BLOCK_2D, None, array_len=op.block.array_len, **fields)
+            self._block_step(steps.Block2d, steps.BLOCK_2D, fields | {"array_len": op.block.array_len}, op.block.width * op.block.array_len)
         elif isinstance(op, ops.SendLanes | ops.SendAtomic):
             fields |= zip(("offsets", "predicates", "value", "expected"), places[2:], strict=False)
             if isinstance(op, ops.SendAtomic) and mode != steps.SCAN:
                 fields["body"] = Atomic(op.op, instruction.operands[-1].dtype)
             self.step(steps.Lanes, steps.LANES, None, lanes=op.lanes, vector=op.vector, **fields)
         else:
-            self.step(steps.Send, steps.BLOCK_1D, None, **fields)
+            self._block_step(steps.Send, steps.BLOCK_1D, fields, op.elem_bytes * getattr(op, "count", 0))
+
+    def _block_step(self, form: type[steps.Send], opcode: int, fields: dict[str, Any], reach: int) -> None:
+        """A message that goes on from the last one, in memory and in registers, joins its burst."""
+        start, expected, end = self._burst
+        if end == len(self.words) and fields["mode"] == steps.REAL and fields | _UNSHARED == expected:
+            self.words[start + _BURST] += 1
+        else:
+            start = len(self.words)
+        self.step(form, opcode, None, **fields)
+        following = {"data": fields["data"] + fields["data_bytes"], "displacement": fields["displacement"] + reach}
+        self._burst = start, fields | _UNSHARED | following, len(self.words)
+
+    def end_burst(self) -> None:
+        """Control may come here from elsewhere."""
+        self._burst = 0, {}, -1
 
     def _note(self, opcode: int, instruction: Instruction, values: tuple[Value, ...], **fields: int) -> None:
         table = [word for value in values for word in (self._offset(value), value.nbytes)]
@@ -198,12 +224,10 @@ class Encoder:
         self.step(steps.Note, opcode, table, count=len(values), entry_bytes=entry_bytes, **fields)
 
 
-def _body_of(op: ops.Arithmetic | ops.Reduce, operands: tuple[Value, ...], result: Value) -> Body:
-    if isinstance(op, ops.Reduce):
-        return Reduction(op.name, result.dtype, operands[0].size // result.size)
-    widths = (LANES,) * (result.size >= LANES) + (1,) * (result.size % LANES > 0)
-    dtypes, varying = tuple(each.dtype for each in operands), tuple(each.size > 1 for each in operands)
-    return Elementwise(op.name, dtypes, result.dtype, varying, widths)
+def _body_of(op: Fused, operands: tuple[Value, ...], result: Value) -> Body:
+    if op.reduction:
+        return Reduction(op.reduction, op.expression, max(each.size for each in operands) // result.size)
+    return Elementwise(op.expression, (LANES,) * (result.size >= LANES) + (1,) * (result.size > 1 and result.size % LANES > 0))
 
 
 @functools.lru_cache(maxsize=1024)

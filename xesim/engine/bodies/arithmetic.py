@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+
 import attrs
 import numpy as np
 from llvmlite import ir
@@ -14,63 +17,97 @@ from xesim.ir.op_table import OPS, atomic_update, identity
 
 
 @attrs.frozen(cache_hash=True)
-class Elementwise(Body):
+class Input:
+    index: int
+    dtype: DType
+    varies: bool
+    """Whether it has an element for each of the result's, rather than one for all."""
+
+
+@attrs.frozen(cache_hash=True)
+class Expression:
     name: str
-    dtypes: tuple[DType, ...]
-    result: DType
-    varying: tuple[bool, ...]
-    """For each operand, whether it has an element for each of the result's, rather than one for all."""
+    operands: tuple[Expression | Input, ...]
+    dtype: DType
+
+
+def _evaluator(code: Code, root: Expression | Input, frame: Llvm, table: Llvm, lanes: int) -> Callable[[Llvm], Llvm]:
+    """Gives a function that computes `lanes` elements from an index. `table` lists the inputs' places in the frame."""
+    inputs: dict[Input, Llvm] = {}
+
+    def prepare(term: Expression | Input) -> None:
+        if isinstance(term, Expression):
+            for each in dict.fromkeys(term.operands):
+                prepare(each)
+        elif term not in inputs:
+            address = code.ir.add(frame, code.load(code.element(table, term.index, 8), I64))
+            inputs[term] = address if term.varies else code.spread(code.load(address, stored_type(term.dtype)), lanes)
+
+    def evaluate(index: Llvm) -> Llvm:
+        @functools.cache
+        def value(term: Expression | Input) -> Llvm:
+            if isinstance(term, Expression):
+                values, dtypes = list(map(value, term.operands)), [each.dtype for each in term.operands]
+                return OPS[term.name].emit(code.ir, code.dialect, values, dtypes, term.dtype)
+            if not term.varies:
+                return inputs[term]
+            return code.load(code.element(inputs[term], index, term.dtype.itemsize), stored_type(term.dtype), lanes)
+
+        return value(root)
+
+    prepare(root)
+    return evaluate
+
+
+@attrs.frozen(cache_hash=True)
+class Elementwise(Body):
+    """`a` is the frame, and `b` the table of inputs."""
+
+    expression: Expression | Input
     widths: tuple[int, ...]
-    """The loops that the length needs: whole vectors, single elements, or both."""
+    """The loops that the length needs: whole vectors, single elements, or both. With none it is a scalar."""
 
     def build(self, code: Code, result: Llvm, a: Llvm, b: Llvm, c: Llvm, count: Llvm) -> None:
         start = I64(0)
+        if not self.widths:
+            code.store(result, _evaluator(code, self.expression, a, b, 1)(start))
         for lanes in self.widths:
-            stop = code.ir.and_(count, I64(-lanes))
-            operands = list(zip((a, b, c), self.dtypes, self.varying, strict=False))
-            shared = [
-                None if varies else code.spread(code.load(address, stored_type(dtype)), lanes)
-                for address, dtype, varies in operands
-            ]
+            stop, evaluate = code.ir.and_(count, I64(-lanes)), _evaluator(code, self.expression, a, b, lanes)
             with code.loop(start, stop, lanes) as index:
-                values = [
-                    code.load(code.element(address, index, dtype.itemsize), stored_type(dtype), lanes)
-                    if varies
-                    else one
-                    for (address, dtype, varies), one in zip(operands, shared, strict=True)
-                ]
-                value = OPS[self.name].emit(code.ir, code.dialect, values, self.dtypes, self.result)
-                code.store(code.element(result, index, self.result.itemsize), value)
+                code.store(code.element(result, index, self.expression.dtype.itemsize), evaluate(index))
             start = stop
 
 
 @attrs.frozen(cache_hash=True)
 class Reduction(Body):
-    """Folds `count` runs of `length` elements."""
+    """Folds `count` runs of `length` elements of an expression, whose inputs are as in `Elementwise`."""
 
     name: str
-    dtype: DType
+    expression: Expression | Input
     length: int
 
+    @property
+    def dtype(self) -> DType:
+        return self.expression.dtype
+
     def build(self, code: Code, result: Llvm, a: Llvm, b: Llvm, c: Llvm, count: Llvm) -> None:
-        element, size = stored_type(self.dtype), self.dtype.itemsize
         whole = self.length & -LANES
+        vector, scalar = (_evaluator(code, self.expression, a, b, lanes) for lanes in (LANES, 1))
 
         def combine(left: Llvm, right: Llvm) -> Llvm:
             return OPS[self.name].emit(code.ir, code.dialect, (left, right), (self.dtype,) * 2, self.dtype)
 
         with code.loop(I64(0), count, 1) as run:
-            source = code.element(a, run, self.length * size)
+            first = code.ir.mul(run, I64(self.length))
             total, rest = [self._identity(code)], self._identity(code)
-            with code.loop(I64(0), I64(whole), LANES, total) as index:
-                total[0] = combine(total[0], code.load(code.element(source, index, size), element, LANES))
-            for index in range(whole, self.length):
-                item = code.load(code.element(source, index, size), element)
-                rest = code.ir.insert_element(rest, item, I32(index - whole))
+            with code.loop(first, code.ir.add(first, I64(whole)), LANES, total) as index:
+                total[0] = combine(total[0], vector(index))
+            for lane in range(self.length - whole):
+                rest = code.ir.insert_element(rest, scalar(code.ir.add(first, I64(whole + lane))), I32(lane))
             lanes = combine(total[0], rest) if whole < self.length else total[0]
             for half in (8, 4, 2, 1):
                 lanes = combine(lanes, code.shuffle(lanes, [lane ^ half for lane in range(LANES)]))
-            code.store(code.element(result, run, size), code.ir.extract_element(lanes, I32(0)))
+            code.store(code.element(result, run, self.dtype.itemsize), code.ir.extract_element(lanes, I32(0)))
 
     def _identity(self, code: Code) -> Llvm:
         bits = int.from_bytes(np.array(identity(self.name, self.dtype), self.dtype.dtype).tobytes(), "little")

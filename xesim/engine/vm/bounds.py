@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xesim.engine.vm import steps
 from xesim.engine.vm.ledger import UNDEFINED, enter
-from xesim.engine.vm.primitives import WORD, compiled, copy, fill, inlined, read8, read64
+from xesim.engine.vm.primitives import WORD, compiled, copy_rows, fill, inlined, read8, read64
 from xesim.engine.vm.state import IN_GAP, OUTSIDE, Flight, Group, Machine, Memory, Thread, memory_at
 from xesim.hardware.dtypes import POISON
 
@@ -44,6 +44,13 @@ def note_change(machine: Machine, old: int, new: int, nbytes: int) -> None:
             machine.watching = machine.stuck_groups = 0
             machine.version += 1
             return
+
+
+@inlined
+def transfer(host: int, pitch: int, data: int, register_pitch: int, nbytes: int, rows: int, storing: bool) -> None:
+    target, source = (host, data) if storing else (data, host)
+    target_pitch, source_pitch = (pitch, register_pitch) if storing else (register_pitch, pitch)
+    copy_rows(target, target_pitch, source, source_pitch, nbytes, rows)
 
 
 @compiled
@@ -106,14 +113,10 @@ def _move_owned(
         for row in range(rows):
             _scan(machine, group, thread, flight, offset + row * pitch, data + row * register_pitch, nbytes)
         return
-    if flight.action == steps.LOAD:
-        for row in range(rows):
-            copy(data + row * register_pitch, host + row * pitch, nbytes)
-    elif flight.action == steps.STORE:
-        for row in range(rows if machine.watching else 0):
-            note_change(machine, host + row * pitch, data + row * register_pitch, nbytes)
-        for row in range(rows):
-            copy(host + row * pitch, data + row * register_pitch, nbytes)
+    for row in range(rows if machine.watching and flight.action == steps.STORE else 0):
+        note_change(machine, host + row * pitch, data + row * register_pitch, nbytes)
+    if flight.action <= steps.STORE:
+        transfer(host, pitch, data, register_pitch, nbytes, rows, flight.action == steps.STORE)
     if machine.checking and flight.mode == steps.REAL:
         thread.last_site, thread.last_buffer, thread.last_offset = flight.site, flight.buffer, offset
         if is_kept:

@@ -10,7 +10,7 @@ from xesim.hardware import block2d, surface_checks
 from xesim.hardware.arch import CACHE_LINE_BYTES
 
 surface_field = inlined(block2d.surface_field)
-_surface_faults = inlined(surface_checks.surface_faults)
+surface_faults = inlined(surface_checks.surface_faults)
 _SURFACE_FAULTS = surface_checks.SURFACE_FAULTS
 _LINE_SHIFT = CACHE_LINE_BYTES.bit_length() - 1
 
@@ -36,12 +36,12 @@ def wrapped(offset: int, wraps: int) -> int:
     return ((offset + (1 << 31)) & 0xFFFFFFFF) - (1 << 31) if wraps else offset
 
 
-@compiled
-def _count_rows(tallies: int, address: int, nbytes: int, rows: int, pitch: int) -> None:
+@inlined
+def count_rows(tallies: int, address: int, nbytes: int, rows: int, pitch: int) -> None:
     traffic = _traffic_at(tallies + state.TALLY_HEADER_BYTES)
     traffic.nbytes += nbytes * rows
-    alike = 1 if pitch & CACHE_LINE_BYTES - 1 else max(rows, 1)
-    for row in range(0, rows if nbytes else 0, alike):
+    alike = 1 if pitch & CACHE_LINE_BYTES - 1 else rows
+    for row in range((rows if alike == 1 else min(rows, 1)) if nbytes else 0):
         start, end = address + row * pitch, address + row * pitch + nbytes
         traffic.lines += alike * ((end - 1 >> _LINE_SHIFT) - (start >> _LINE_SHIFT) + 1)
         traffic.whole_lines += alike * max((end >> _LINE_SHIFT) - (start + CACHE_LINE_BYTES - 1 >> _LINE_SHIFT), 0)
@@ -55,7 +55,7 @@ def inspect(group: Group, flight: Flight, tallies: int, offset: int, frame: int,
     elif step.opcode == steps.LANES:
         _inspect_lanes(group, flight, tallies, offset, frame, steps.lanes_at(pc))
     else:
-        _count_rows(tallies, address + offset, step.data_bytes, 1, 0)
+        count_rows(tallies, address + offset, step.data_bytes, 1, 0)
         if address + offset & step.unit - 1:
             note_fault(group, tallies + state.MISALIGNED * TALLY_BYTES, flight.buffer, offset, 0, 0, 0, 0)
 
@@ -64,8 +64,8 @@ def inspect(group: Group, flight: Flight, tallies: int, offset: int, frame: int,
 def _inspect_block_2d(group: Group, flight: Flight, tallies: int, offset: int, frame: int, step: steps.Block2d) -> None:
     memory, unit = memory_at(flight.memory), step.unit
     width, height, pitch = read32(frame + step.width), read32(frame + step.height), read32(frame + step.pitch)
-    x, y = read32(frame + step.x), read32(frame + step.y)
-    faults = _surface_faults(memory.address + offset, width, height, pitch, x, unit, step.transposed) << state.SURFACE
+    x, y = wrapped(read32(frame + step.x) + step.displacement, 1), read32(frame + step.y)
+    faults = surface_faults(memory.address + offset, width, height, pitch, x, unit, step.transposed) << state.SURFACE
     columns, rows, stride = surface_field(width), surface_field(height), surface_field(pitch)
     faults |= (offset + (rows - 1) * stride + columns > memory.size) << state.OVERSIZED
     for kind in range(state.SURFACE + _SURFACE_FAULTS if faults else 0):
@@ -74,7 +74,7 @@ def _inspect_block_2d(group: Group, flight: Flight, tallies: int, offset: int, f
     left, top = clamp(x * unit, 0, columns), clamp(y, 0, rows)
     nbytes = clamp((x + step.block_width * step.array_len) * unit, 0, columns) - left
     corner = memory.address + offset + top * stride + left
-    _count_rows(tallies, corner, nbytes, clamp(y + step.block_height, 0, rows) - top, stride)
+    count_rows(tallies, corner, nbytes, clamp(y + step.block_height, 0, rows) - top, stride)
 
 
 @inlined
@@ -91,7 +91,7 @@ def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame:
         at = address + lane_offset(step, frame, base, lane)
         misaligned = lane if misaligned < 0 and at & mask else misaligned
         if at != end or at < highest:
-            _count_rows(tallies, start, end - start, 1, 0)
+            count_rows(tallies, start, end - start, 1, 0)
             shares_line = at >= highest and at >> _LINE_SHIFT == highest - 1 >> _LINE_SHIFT
             for other in range(lane if at < highest else 0):
                 if read8(frame + step.predicates + other):
@@ -103,7 +103,7 @@ def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame:
             start = at
         end = at + nbytes
         highest = max(highest, end)
-    _count_rows(tallies, start, end - start, 1, 0)
+    count_rows(tallies, start, end - start, 1, 0)
     for kind, lane in ((state.MISALIGNED, misaligned), (state.DUPLICATE, duplicate)):
         if lane >= 0:
             offset = lane_offset(step, frame, base, lane)

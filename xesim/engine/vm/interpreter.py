@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xesim.engine.vm import barriers, state, steps
-from xesim.engine.vm.messages import send
+from xesim.engine.vm.messages import send, send_plainly
 from xesim.engine.vm.primitives import WORD, call, compiled, copy, fill, inlined, read8, read32, read64
 from xesim.engine.vm.state import Group, Machine, Thread
 from xesim.hardware.dtypes import POISON
@@ -14,7 +14,10 @@ def run_thread(machine: Machine, group: Group, thread: Thread) -> int:
     pc, frame, status = thread.pc, thread.frame, state.GO_ON
     while status == state.GO_ON:
         opcode, following = steps.step_at(pc).opcode, pc + steps.step_at(pc).length
-        if opcode == steps.COMPUTE:
+        if opcode == steps.EVALUATE:
+            step = steps.evaluate_at(pc)
+            call(step.body, frame + step.result, frame, pc + steps.EVALUATE_BYTES, 0, step.count)
+        elif opcode == steps.COMPUTE:
             op = steps.compute_at(pc)
             call(op.body, frame + op.result, frame + op.a, frame + op.b, frame + op.c, op.count)
         elif opcode == steps.MOVE:
@@ -31,7 +34,10 @@ def run_thread(machine: Machine, group: Group, thread: Thread) -> int:
         elif opcode <= steps.WRITE_WINDOW:
             _move_registers(frame, pc)
         elif opcode <= steps.LANES:
-            if not send(machine, group, thread, pc):
+            sent = send_plainly(machine, group, thread, pc) if opcode != steps.LANES else 0
+            if sent:
+                following = pc + sent * steps.step_at(pc).length
+            elif not send(machine, group, thread, pc):
                 following, status = pc, state.LEDGER_FULL
         elif opcode == steps.COUNT:
             state.count_visit(group, machine.tallies + steps.sync_at(pc).tallies)

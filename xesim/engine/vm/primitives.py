@@ -20,6 +20,7 @@ from numba.extending import intrinsic
 from xesim.ir.emitter import I8, I32, I64, Llvm
 
 WORD = 8
+_PREFETCH_BYTES = 128
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 RecordType = TypeVar("RecordType", bound="Record")
@@ -54,11 +55,13 @@ class Record:
     FIELDS: ClassVar[tuple[str, ...]] = ()
     SIZE: ClassVar[int] = 0
     _structure: ClassVar[Any]
+    _dtype: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         cls.FIELDS = (*cls.FIELDS, *cls.__annotations__)
         cls.SIZE = WORD * len(cls.FIELDS)
         fields = [(name, ctypes.c_int64) for name in cls.FIELDS]
+        cls._dtype = np.dtype([(name, np.int64) for name in cls.FIELDS])
         cls._structure = type(cls.__name__, (ctypes.Structure,), {"_fields_": fields})
 
     @classmethod
@@ -68,7 +71,7 @@ class Record:
 
     @classmethod
     def numpy_dtype(cls) -> np.dtype[Any]:
-        return np.dtype([(name, np.int64) for name in cls.FIELDS])
+        return np.dtype(cls._dtype)
 
 
 def accessor(record: type[RecordType]) -> Callable[[int], RecordType]:
@@ -138,6 +141,28 @@ def _build_copy(builder: Llvm, target: Llvm, source: Llvm, nbytes: Llvm) -> None
     builder.position_at_end(done)
 
 
+def _build_copy_rows(
+    builder: Llvm, target: Llvm, target_pitch: Llvm, source: Llvm, source_pitch: Llvm, nbytes: Llvm, rows: Llvm
+) -> None:
+    """A loop for each usual size. Tiles move along their rows, so each row's next cache lines are asked for early."""
+    kind = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0i8")
+    other, done = builder.append_basic_block(), builder.append_basic_block()
+    switch = builder.switch(nbytes, other)
+    for size in (2, 4, 8, 32, 64, None):
+        block = other if size is None else builder.append_basic_block()
+        if size is not None:
+            switch.add_case(size, block)
+        builder.position_at_end(block)
+        with cgutils.for_range(builder, rows) as loop:
+            places = [builder.add(start, builder.mul(loop.index, pitch)) for start, pitch in ((target, target_pitch), (source, source_pitch))]
+            cgutils.raw_memcpy(builder, *(_pointer(builder, each) for each in places), nbytes if size is None else I64(size), 1)
+            for place in places if size in (32, 64) else ():
+                builder.call(prefetch, [_pointer(builder, builder.add(place, I64(_PREFETCH_BYTES))), I32(0), I32(2), I32(1)])
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
 def _build_fill(builder: Llvm, target: Llvm, byte: Llvm, nbytes: Llvm) -> None:
     cgutils.memset(builder, _pointer(builder, target), nbytes, builder.trunc(byte, I8))
 
@@ -152,6 +177,9 @@ def _build_take(builder: Llvm, counter: Llvm) -> Llvm:
 
 copy: Callable[[int, int, int], None] = intrinsic(
     lambda _, target, source, nbytes: _signature(types.void, 3, _build_copy)
+)
+copy_rows: Callable[[int, int, int, int, int, int], None] = intrinsic(
+    lambda _, target, target_pitch, source, source_pitch, nbytes, rows: _signature(types.void, 6, _build_copy_rows)
 )
 fill: Callable[[int, int, int], None] = intrinsic(
     lambda _, target, byte, nbytes: _signature(types.void, 3, _build_fill)

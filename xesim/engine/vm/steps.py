@@ -5,6 +5,7 @@ from __future__ import annotations
 from xesim.engine.vm.primitives import Record, accessor
 
 (
+    EVALUATE,
     COMPUTE,
     MOVE,
     FILL,
@@ -27,7 +28,7 @@ from xesim.engine.vm.primitives import Record, accessor
     YIELD,
     EXIT,
     HOST,
-) = range(22)
+) = range(23)
 
 LOAD, STORE, PREFETCH, ATOMIC, ATOMIC_LOAD = range(5)
 
@@ -42,8 +43,16 @@ class Step(Record):
     """In bytes, with the table that follows some steps."""
 
 
+class Evaluate(Step):
+    """Calls the body of an expression. A table of its inputs follows."""
+
+    body: int
+    result: int
+    count: int
+
+
 class Compute(Step):
-    """Calls an op body."""
+    """Calls another op body."""
 
     body: int
     result: int
@@ -89,6 +98,10 @@ class Send(Step):
     records: int
     """The most that it can add to a ledger."""
     data_bytes: int
+    displacement: int
+    """Added to a 1D block's offset, or to a 2D block's x."""
+    burst: int
+    """How many steps from this one are the same message, each going on from the last in memory and in registers."""
     buffer: int
     offset: int
     wraps: int
@@ -145,6 +158,7 @@ class Note(Step):
 
 
 step_at = accessor(Step)
+evaluate_at = accessor(Evaluate)
 compute_at = accessor(Compute)
 move_at = accessor(Move)
 window_at = accessor(Window)
@@ -155,4 +169,4 @@ lanes_at = accessor(Lanes)
 sync_at = accessor(Sync)
 note_at = accessor(Note)
 
-MOVE_BYTES, NOTE_BYTES = Move.SIZE, Note.SIZE
+EVALUATE_BYTES, MOVE_BYTES, NOTE_BYTES = Evaluate.SIZE, Move.SIZE, Note.SIZE
