@@ -4,9 +4,6 @@ import math
 import time
 from collections.abc import Callable
 
-Row = tuple[str, float, float, float | None]
-"""A name, xesim's figure, the figure that it is held against, and the greatest ratio that meets the target."""
-
 
 def best_of(*rivals: Callable[[], object], rounds: int = 15) -> list[float]:
     """The least wall time of each, after a call to warm up."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter, defaultdict
 
 import attrs
@@ -13,6 +12,7 @@ from xesim.engine.assembly.observe import Count, Sample
 from xesim.engine.log import Log
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.choices import MemSpace
+from xesim.hardware.findings import Party
 from xesim.hardware.messages import MASKED, Message
 from xesim.ir import operations as ops
 
@@ -64,7 +64,7 @@ class Cost:
     def __repr__(self) -> str:
         rows = [("line", "messages", "bytes", "line bytes", "partial stores", "bank conflicts", "dpas")]
         named = {
-            f"{os.path.basename(file)}:{line}": each
+            Party(file, line).place: each
             for (file, line), each in self.by_line.items()
             if each.messages or each.dpas
         }

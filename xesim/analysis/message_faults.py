@@ -55,9 +55,11 @@ def describe_message_fault(op: ops.Send, fault: Fault, log: Log, arch: Arch) -> 
         else:
             rule = "slm-out-of-range" if op.space is MemSpace.local else "global-out-of-bounds"
             where = "before the start" if offset < 0 else "past the end"
+        if isinstance(op, ops.SendBlock1d):
+            place = Place.of(binding, offset, offset + values[0] - 1)
         verb = "writes" if op.writes else "reads"
         message = (
-            f"{op.kind} {verb} {values[0]} bytes {where} of {place.buffer}, from {place}; its shape is {place.shape}"
+            f"{op.kind} {verb} {values[0]} bytes {where} of {place.buffer}, from {place.start}; its shape is {place.shape}"
         )
         hint = f"{RULES[rule].hint} A 1D block ignores the surface's shape." * isinstance(op, ops.SendBlock1d)
         return [RULES[rule].finding(message, hint, **place.fields)]

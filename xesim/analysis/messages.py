@@ -15,7 +15,7 @@ from xesim.engine.log import Entry, Log
 from xesim.hardware.block2d import surface_field
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array, int64, uint32
-from xesim.hardware.messages import BarrierEvent, Message
+from xesim.hardware.messages import KINDS, BarrierEvent, Message
 from xesim.ir import operations as ops
 
 _TEXTS = ("kind", "buffer", "file", "pred", "l1", "l2")
@@ -64,6 +64,8 @@ class Messages(Sequence[Message]):
         kind: str | None = None,
     ) -> Messages:
         """Those that match all that is given."""
+        if kind is not None and kind not in KINDS:
+            raise ValueError(f"there is no message kind {kind!r}; this run has {', '.join(self.counts()) or 'none'}")
         wanted = (group, thread, line, buffer, kind)
 
         def matches(entry: Entry) -> bool:

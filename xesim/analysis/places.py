@@ -31,6 +31,10 @@ class Place:
         )
 
     @property
+    def start(self) -> str:
+        return f"{self.buffer}{list(self.index)}"
+
+    @property
     def fields(self) -> dict[str, Any]:
         """For a finding."""
         return attrs.asdict(self, recurse=False)

@@ -49,4 +49,5 @@ def printed_text(log: Log) -> str:
         ]
         at_line_start = parts[-1].endswith("\n")
     left_out = log.count(ops.Print) - len(entries)
+    parts += ["\n"] * bool(left_out and not at_line_start)
     return "".join(parts) + (f"... and {left_out:,} more prints; only_groups= narrows a launch\n" if left_out else "")

@@ -8,15 +8,17 @@ from __future__ import annotations
 
 import weakref
 from collections import Counter
+from collections.abc import Sequence
 
 from xesim.engine.assembly.flatten import Flat
 from xesim.hardware.arch import Arch
+from xesim.hardware.choices import MemSpace
 from xesim.hardware.findings import Finding
 from xesim.hardware.rules import RULES
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction, Origin, Program, variables
 from xesim.ir.simplify import drop_unused, rewrite
-from xesim.ir.values import Value
+from xesim.ir.values import Buffer, Value
 
 _peaks: weakref.WeakKeyDictionary[Program, tuple[int, Origin]] = weakref.WeakKeyDictionary()
 
@@ -73,17 +75,18 @@ def _is_free(instruction: Instruction, users: list[Instruction]) -> bool:
     return is_chained or isinstance(users[0].op, ops.Insert)
 
 
-def slm_findings(program: Program, arch: Arch) -> list[Finding]:
-    if program.slm_bytes <= arch.slm_bytes:
+def slm_findings(buffers: Sequence[Buffer], arch: Arch) -> list[Finding]:
+    """`buffers` ends with the last allocation of SLM, if there is any."""
+    last = buffers[-1] if buffers else None
+    if last is None or last.space is not MemSpace.local or last.address + last.nbytes <= arch.slm_bytes:
         return []
-    last = program.buffers[-1]
-    message = f"the kernel declares {program.slm_bytes:,} bytes of SLM, and {arch} has {arch.slm_bytes:,}"
+    message = f"the kernel declares {last.address + last.nbytes:,} bytes of SLM, and {arch} has {arch.slm_bytes:,}"
     return [RULES["slm-size"].finding(message, buffer=last.name, file=last.file, line=last.line)]
 
 
 def launch_findings(program: Program, threads: int, arch: Arch) -> list[Finding]:
     """Whether a work-group of this program fits on this GPU."""
-    findings = slm_findings(program, arch)
+    findings = slm_findings(program.buffers, arch)
     (peak, origin), budget = peak_registers(program), arch.register_budget_bytes
     where, live = {"file": origin.file, "line": origin.line}, f"about {peak:,} bytes of registers are live here"
     if threads > arch.max_threads:

@@ -26,7 +26,9 @@ class Party:
 
     @property
     def place(self) -> str:
-        return f"{os.path.basename(self.file)}:{self.line}"
+        """A notebook's cell has a file whose name is only a number."""
+        folder, name = os.path.split(self.file)
+        return f"{'cell' if os.path.basename(folder).startswith('ipykernel_') else name}:{self.line}"
 
     @property
     def source(self) -> str:

@@ -8,12 +8,21 @@ import attrs
 import numpy as np
 
 from xesim.hardware.block2d import Block2d
-from xesim.hardware.choices import CacheHint
+from xesim.hardware.choices import AtomicOp, CacheHint
 from xesim.hardware.drawing import Drawable
 from xesim.hardware.dtypes import Array, int64
 
 CLIPPED, PADDING, MASKED = range(-1 << 62, (-1 << 62) + 3)
 """Why a register byte has no address. They lie below any address, even one before its allocation."""
+KINDS = frozenset(
+    prefix + kind
+    for prefix in ("", "slm_")
+    for kind in (
+        *(f"{shape}_{action}" for shape in ("block2d", "block") for action in ("load", "store", "prefetch")),
+        *("gather", "scatter"),
+        *(f"atomic_{op}" for op in AtomicOp),
+    )
+)
 REASONS: dict[int, Any] = {CLIPPED: "clipped", PADDING: "padding", MASKED: "masked"}
 
 

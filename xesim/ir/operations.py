@@ -156,7 +156,7 @@ class SendLanes(Transfer):
     vector: int
 
     def _kind(self) -> str:
-        return {"load": "gather", "store": "scatter", "prefetch": "gather_prefetch"}[self.action]
+        return "scatter" if self.writes else "gather"
 
 
 @attrs.frozen(kw_only=True)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import linecache
-import os
 import re
 
 import attrs
-import numpy as np
 
 from xesim.hardware.choices import MemSpace
+from xesim.hardware.dtypes import Array
+from xesim.hardware.findings import Party
 from xesim.ir import operations as ops
 from xesim.ir.program import Body, If, Instruction, Jump, Label, Loop, Origin, Program
 from xesim.ir.values import Region, Value
@@ -23,7 +22,7 @@ def _type(value: Value) -> str:
     return value.dtype.name if value.size == 1 else f"{value.dtype}[{value.size}]"
 
 
-def _elements(elements: np.ndarray) -> str:  # type: ignore[type-arg]
+def _elements(elements: Array) -> str:
     return "[" + ", ".join(map(str, elements[:4])) + (", ...]" if elements.size > 4 else "]")
 
 
@@ -86,8 +85,8 @@ class _Printer:
         place = origin.file, origin.line
         if origin.stack and place != self._place:
             self._place = place
-            source = linecache.getline(*place).strip()
-            self._lines.append(f"{indent}# {os.path.basename(origin.file)}:{origin.line}  {source}".rstrip())
+            party = Party(*place)
+            self._lines.append(f"{indent}# {party.place}  {party.source}".rstrip())
 
     def _name(self, value: Value) -> str:
         if value.data is not None:

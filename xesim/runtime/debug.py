@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from xesim.analysis.registers import slm_findings
 from xesim.engine.assembly.observe import Options
 from xesim.engine.execute import bind_slm
 from xesim.engine.grid import Grid
@@ -35,6 +36,7 @@ from xesim.lang.tracing.errors import at_users_line
 from xesim.lang.tracing.flow import assertion_text
 from xesim.runtime.arguments import Arguments, Maker
 from xesim.runtime.options import Checks
+from xesim.runtime.run import KernelError
 from xesim.runtime.stepping import ReadOnlyStore, SteppingContext
 
 Turn = tuple[int, int]
@@ -154,10 +156,8 @@ class _Thread(SteppingContext):
 
     def local_memory(self, site: Hashable, name: str, shape: tuple[int, ...], dtype: DType) -> Buffer:
         buffer = self._launch.slm.allocate(site, name, shape, dtype)
-        if self._launch.slm.nbytes > self.arch.slm_bytes:
-            raise ValueError(
-                f"slm-size: the kernel declares more than the {self.arch.slm_bytes:,} bytes of SLM on {self.arch}"
-            )
+        if refusals := slm_findings([buffer], self.arch):
+            raise KernelError(refusals)
         self._stepper.bind(bind_slm(buffer))
         return buffer
 

@@ -95,7 +95,7 @@ class Job:
         """Why no GPU of this kind could launch the program, if that is so."""
         if self.program is None or "slm-size" in self.checks.allow:
             return []
-        return slm_findings(self.program, self.checks.arch)
+        return slm_findings(self.program.buffers, self.checks.arch)
 
     def _execute(self) -> Log:
         assert self.program is not None

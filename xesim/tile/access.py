@@ -88,7 +88,9 @@ class Access(Static, Drawable):
                 sources.append(Source("padding" if address == PADDING else "clipped", message))
             else:
                 # Of the ways to name an address, the one whose column is nearest the tile's.
-                middle = (2 * surface.x + self._plan.memory_shape[0] - 1) * size // 2
+                ends = (min(max(each, 0), surface.width) for each in (surface.x, surface.x + self._plan.memory_shape[0]))
+                is_clipped = self.msg_type not in ("block_1d", "scatter")
+                middle = ((sum(ends) if is_clipped else 2 * surface.x + self._plan.memory_shape[0]) - 1) * size // 2
                 pitch = max(surface.pitch_bytes, 1)
                 row = (address - surface.base - middle + pitch // 2) // pitch if surface.height > 1 or surface.y else 0
                 sources.append(Source("data", message, row, (address - surface.base - row * pitch) // size))

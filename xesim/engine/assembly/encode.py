@@ -170,7 +170,9 @@ class Encoder:
             opcode, target, source = (steps.PICK, part, whole) if extracting else (steps.PLACE, whole, part)
             self.step(steps.Move, opcode, offsets, target=target, source=source, nbytes=unit, count=len(offsets))
 
-    def _send(self, instruction: Instruction, op: ops.Send, mode: int, places: list[int], target: int, by: int = 0) -> None:
+    def _send(
+        self, instruction: Instruction, op: ops.Send, mode: int, places: list[int], target: int, by: int = 0
+    ) -> None:
         data = instruction.result or instruction.operands[-1]
         tallies = state.SURFACE + SURFACE_FAULTS * isinstance(op, ops.SendBlock2d) if mode == steps.REAL else 1
         fields: dict[str, int | Body] = {
@@ -192,7 +194,12 @@ class Encoder:
         if isinstance(op, ops.SendBlock2d):
             fields |= zip(("width", "height", "pitch", "x", "y"), places[2:], strict=False)
             fields |= {"block_width": op.block.width, "block_height": op.block.height, "transposed": op.block.transpose}
-            self._block_step(steps.Block2d, steps.BLOCK_2D, fields | {"array_len": op.block.array_len}, op.block.width * op.block.array_len)
+            self._block_step(
+                steps.Block2d,
+                steps.BLOCK_2D,
+                fields | {"array_len": op.block.array_len},
+                op.block.width * op.block.array_len,
+            )
         elif isinstance(op, ops.SendLanes | ops.SendAtomic):
             fields |= zip(("offsets", "predicates", "value", "expected"), places[2:], strict=False)
             if isinstance(op, ops.SendAtomic) and mode != steps.SCAN:
@@ -227,7 +234,9 @@ class Encoder:
 def _body_of(op: Fused, operands: tuple[Value, ...], result: Value) -> Body:
     if op.reduction:
         return Reduction(op.reduction, op.expression, max(each.size for each in operands) // result.size)
-    return Elementwise(op.expression, (LANES,) * (result.size >= LANES) + (1,) * (result.size > 1 and result.size % LANES > 0))
+    return Elementwise(
+        op.expression, (LANES,) * (result.size >= LANES) + (1,) * (result.size > 1 and result.size % LANES > 0)
+    )
 
 
 @functools.lru_cache(maxsize=1024)

@@ -73,7 +73,9 @@ def _fuse_within(body: Body, uses: Counter[Value]) -> None:
 
 
 def _absorb(consumer: Instruction, producer: Instruction) -> Instruction:
-    operands = tuple(dict.fromkeys(each for each in (*consumer.operands, *producer.operands) if each is not producer.result))
+    operands = tuple(
+        dict.fromkeys(each for each in (*consumer.operands, *producer.operands) if each is not producer.result)
+    )
 
     def rebuild(term: Expression | Input, owner: Instruction) -> Expression | Input:
         if isinstance(term, Expression):
@@ -85,4 +87,6 @@ def _absorb(consumer: Instruction, producer: Instruction) -> Instruction:
 
     inner: Expression | Input = rebuild(as_fused(producer).expression, producer)
     outer = as_fused(consumer)
-    return Instruction(Fused(rebuild(outer.expression, consumer), outer.reduction), operands, consumer.result, consumer.origin)
+    return Instruction(
+        Fused(rebuild(outer.expression, consumer), outer.reduction), operands, consumer.result, consumer.origin
+    )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from xesim.engine.vm import clocks, state, steps
 from xesim.engine.vm.clocks import GATHERING, RELEASED, barrier_clock, clock_bytes
-from xesim.engine.vm.primitives import WORD, compiled, copy, inlined, read32, read64, write64
+from xesim.engine.vm.compilation import compiled, inlined
+from xesim.engine.vm.primitives import WORD, copy, read32, read64, write64
 from xesim.engine.vm.state import Group, Machine, Thread, barrier_of, thread_of
 from xesim.hardware.arch import NAMED_BARRIERS
 from xesim.hardware.choices import BarrierRole
@@ -21,7 +22,7 @@ def synchronise(machine: Machine, group: Group, thread: Thread, step: steps.Sync
             clocks.tick(machine, thread, step.role)
         return False
     if step.opcode == steps.BARRIER:
-        _meet(machine, group, thread, step)
+        _meet_all(machine, group, thread, step)
         return True
     index = read32(thread.frame + step.id)
     if not 0 <= index < NAMED_BARRIERS:
@@ -51,8 +52,8 @@ def _pair(producers: int, consumers: int) -> int:
     return producers & 0xFFFFFFFF | consumers << 32
 
 
-@inlined
-def _meet(machine: Machine, group: Group, thread: Thread, step: steps.Sync) -> None:
+@compiled
+def _meet_all(machine: Machine, group: Group, thread: Thread, step: steps.Sync) -> None:
     """The last to come releases them all, and each then knows all that any did."""
     thread.state, thread.waiting_site = state.AT_BARRIER, step.site
     group.at_barrier += 1
@@ -75,7 +76,7 @@ def _meet(machine: Machine, group: Group, thread: Thread, step: steps.Sync) -> N
             clocks.learnt(other, other.waiting_site)
 
 
-@inlined
+@compiled
 def _arrive(machine: Machine, group: Group, thread: Thread, step: steps.Sync, index: int) -> None:
     """A phase ends when all its producers and all its consumers have arrived."""
     barrier, role = barrier_of(group, index), read32(thread.frame + step.role)
@@ -118,7 +119,7 @@ def _arrive(machine: Machine, group: Group, thread: Thread, step: steps.Sync, in
                 waiter.state = state.READY
 
 
-@inlined
+@compiled
 def _must_wait(machine: Machine, group: Group, thread: Thread, step: steps.Sync, index: int) -> bool:
     """Holds the thread unless its phase has ended. One that has not arrived waits for ever."""
     phase, barrier = read64(thread.phases + WORD * index), barrier_of(group, index)

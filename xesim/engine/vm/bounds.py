@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from xesim.engine.vm import steps
+from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.ledger import UNDEFINED, enter
-from xesim.engine.vm.primitives import WORD, compiled, copy_rows, fill, inlined, read8, read64
+from xesim.engine.vm.primitives import WORD, copy_rows, fill, read8, read64
 from xesim.engine.vm.state import IN_GAP, OUTSIDE, Flight, Group, Machine, Memory, Thread, memory_at
 from xesim.hardware.dtypes import POISON
 
@@ -123,7 +124,7 @@ def _move_owned(
             enter(machine, group, thread, flight, flight.action, offset, register, nbytes, rows, pitch, register_pitch)
 
 
-@inlined
+@compiled
 def _scan(
     machine: Machine, group: Group, thread: Thread, flight: Flight, offset: int, shadow: int, nbytes: int
 ) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from xesim.engine.vm.primitives import compiled, fill, inlined, read32, write32
+from xesim.engine.vm.compilation import compiled, inlined
+from xesim.engine.vm.primitives import fill, read32, write32
 from xesim.engine.vm.state import (
     BARRIER_BYTES,
     CLOCK_PARTS,

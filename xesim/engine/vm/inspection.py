@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.bounds import FAR, clamp
-from xesim.engine.vm.primitives import WORD, Record, accessor, compiled, inlined, read8, read32, read64
+from xesim.engine.vm.compilation import compiled, inlined
+from xesim.engine.vm.primitives import WORD, Record, accessor, read8, read32, read64
 from xesim.engine.vm.state import TALLY_BYTES, Flight, Group, memory_at, note_fault
 from xesim.hardware import block2d, surface_checks
 from xesim.hardware.arch import CACHE_LINE_BYTES
@@ -60,7 +61,7 @@ def inspect(group: Group, flight: Flight, tallies: int, offset: int, frame: int,
             note_fault(group, tallies + state.MISALIGNED * TALLY_BYTES, flight.buffer, offset, 0, 0, 0, 0)
 
 
-@inlined
+@compiled
 def _inspect_block_2d(group: Group, flight: Flight, tallies: int, offset: int, frame: int, step: steps.Block2d) -> None:
     memory, unit = memory_at(flight.memory), step.unit
     width, height, pitch = read32(frame + step.width), read32(frame + step.height), read32(frame + step.pitch)
@@ -77,7 +78,7 @@ def _inspect_block_2d(group: Group, flight: Flight, tallies: int, offset: int, f
     count_rows(tallies, corner, nbytes, clamp(y + step.block_height, 0, rows) - top, stride)
 
 
-@inlined
+@compiled
 def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame: int, step: steps.Lanes) -> None:
     """Lanes that follow on from each other count as one run. Only lanes out of order are compared in pairs."""
     address, nbytes = memory_at(flight.memory).address, step.unit * step.vector

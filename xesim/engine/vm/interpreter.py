@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from xesim.engine.vm import barriers, state, steps
+from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.messages import send, send_plainly
-from xesim.engine.vm.primitives import WORD, call, compiled, copy, fill, inlined, read8, read32, read64
+from xesim.engine.vm.primitives import WORD, call, copy, fill, read8, read32, read64
 from xesim.engine.vm.state import Group, Machine, Thread
 from xesim.hardware.dtypes import POISON
 

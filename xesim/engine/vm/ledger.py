@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from xesim.engine.vm.primitives import Record, accessor, compiled, copy, inlined, write32
+from xesim.engine.vm.compilation import compiled, inlined
+from xesim.engine.vm.primitives import Record, accessor, copy, write32
 from xesim.engine.vm.state import (
     EPOCH_BYTES,
     GLOBAL_FENCED,

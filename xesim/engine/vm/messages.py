@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.bounds import FAR, clamp, move, note_change, owns, transfer
+from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import count_rows, inspect, lane_offset, surface_faults, surface_field, wrapped
 from xesim.engine.vm.ledger import enter, has_room, ledger_at
-from xesim.engine.vm.primitives import WORD, call, compiled, fill, inlined, read8, read32, read64
+from xesim.engine.vm.primitives import WORD, call, fill, read8, read32, read64
 from xesim.engine.vm.state import Flight, Group, Machine, Thread, flight_at, memory_at, note_fault, tally_at
 from xesim.hardware.block2d import SURFACE_LIMIT
 from xesim.hardware.dtypes import POISON
 
 
-@inlined
+@compiled
 def send_plainly(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
     """Sends a burst of block messages that are whole, legal and inside their buffer, as most are.
 
@@ -52,18 +53,30 @@ def send_plainly(machine: Machine, group: Group, thread: Thread, pc: int) -> int
     outer, host_step, data_step = (rows, pitch, nbytes) if is_wide else (blocks, nbytes, rows * nbytes)
     inner, host_pitch, data_pitch = (blocks, nbytes, rows * nbytes) if is_wide else (rows, pitch, nbytes)
     for at in range(outer if step.action != steps.PREFETCH else 0):
-        transfer(host + at * host_step, host_pitch, data + at * data_step, data_pitch, nbytes, inner, step.action == steps.STORE)
+        transfer(
+            host + at * host_step,
+            host_pitch,
+            data + at * data_step,
+            data_pitch,
+            nbytes,
+            inner,
+            step.action == steps.STORE,
+        )
     return step.burst
 
 
 @compiled
-def _account(machine: Machine, group: Group, thread: Thread, pc: int, buffer: int, offset: int, span: int, rows: int, pitch: int) -> bool:
+def _account(
+    machine: Machine, group: Group, thread: Thread, pc: int, buffer: int, offset: int, span: int, rows: int, pitch: int
+) -> bool:
     """Counts and records each message of a plain burst, unless a ledger needs more room."""
     step, flight = steps.block_2d_at(pc), flight_at(machine.flight)
     flight.buffer, flight.memory = buffer, machine.buffers + buffer * state.MEMORY_BYTES
     memory, blocks = memory_at(flight.memory), step.array_len if step.opcode == steps.BLOCK_2D else 1
     is_kept = memory.domain != 0 and step.action != steps.PREFETCH
-    if is_kept and not has_room(machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), blocks * step.burst):
+    if is_kept and not has_room(
+        machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), blocks * step.burst
+    ):
         return False
     span //= step.burst
     nbytes = span // blocks
@@ -72,7 +85,19 @@ def _account(machine: Machine, group: Group, thread: Thread, pc: int, buffer: in
         count_rows(machine.tallies + own.tallies, memory.address + start, span, rows, pitch)
         flight.site = own.site
         for block in range(blocks if is_kept else 0):
-            enter(machine, group, thread, flight, step.action, start + block * nbytes, block * rows * nbytes, nbytes, rows, pitch, nbytes)
+            enter(
+                machine,
+                group,
+                thread,
+                flight,
+                step.action,
+                start + block * nbytes,
+                block * rows * nbytes,
+                nbytes,
+                rows,
+                pitch,
+                nbytes,
+            )
     thread.last_site, thread.last_buffer, thread.last_offset = step.site, buffer, offset
     return True
 
@@ -129,7 +154,7 @@ def _is_all_zero(address: int, nbytes: int) -> bool:
     return bits == 0
 
 
-@inlined
+@compiled
 def _block_2d(machine: Machine, group: Group, thread: Thread, flight: Flight, base: int, step: steps.Block2d) -> None:
     """Clips to the surface unit by unit. What is clipped loads as zero."""
     frame, unit = thread.frame, step.unit
@@ -138,7 +163,10 @@ def _block_2d(machine: Machine, group: Group, thread: Thread, flight: Flight, ba
     top = clamp(-y, 0, step.block_height)
     rows = clamp(surface_field(read32(frame + step.height)) - y, top, step.block_height) - top
     for block in range(step.array_len):
-        register, x = block * step.block_height * row_bytes, wrapped(read32(frame + step.x) + step.displacement, 1) * unit + block * row_bytes
+        register, x = (
+            block * step.block_height * row_bytes,
+            wrapped(read32(frame + step.x) + step.displacement, 1) * unit + block * row_bytes,
+        )
         left = clamp(-x, 0, row_bytes)
         nbytes = clamp(width - x, left, row_bytes) - left
         if step.action == steps.LOAD and (nbytes < row_bytes or rows < step.block_height):
@@ -148,7 +176,7 @@ def _block_2d(machine: Machine, group: Group, thread: Thread, flight: Flight, ba
             move(machine, group, thread, flight, offset, register, nbytes, rows, pitch, row_bytes)
 
 
-@inlined
+@compiled
 def _lanes(machine: Machine, group: Group, thread: Thread, flight: Flight, base: int, step: steps.Lanes) -> None:
     """Lanes act in rising order, and a disabled lane's register is left undefined.
 
@@ -179,7 +207,7 @@ def _lanes(machine: Machine, group: Group, thread: Thread, flight: Flight, base:
             move(machine, group, thread, flight, offset + item * unit, register, nbytes, rows, pitch * (rows > 1), unit)
 
 
-@inlined
+@compiled
 def _update(machine: Machine, flight: Flight, frame: int, base: int, step: steps.Lanes) -> None:
     for lane in range(step.lanes):
         offset, register = lane_offset(step, frame, base, lane), lane * step.unit

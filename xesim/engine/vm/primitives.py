@@ -14,7 +14,6 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
 from xesim.ir.emitter import I8, I32, I64, Llvm
@@ -22,31 +21,7 @@ from xesim.ir.emitter import I8, I32, I64, Llvm
 WORD = 8
 _PREFETCH_BYTES = 128
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 RecordType = TypeVar("RecordType", bound="Record")
-
-OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
-    """Compiles once for all integer constants, where numba would compile again for each."""
-
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        return super().get_call_template([types.unliteral(each) for each in args], kws)
-
-
-def _jit(function: Function, **options: bool) -> Any:
-    return _Dispatcher(function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **OPTIONS, **options})
-
-
-def compiled(function: Function) -> Function:
-    """Compiles a function that only other compiled functions call."""
-    return cast(Function, _jit(function))
-
-
-def inlined(function: Function) -> Function:
-    """The same, for a small function on a hot path."""
-    return cast(Function, _jit(function, forceinline=True))
 
 
 class Record:
@@ -155,10 +130,17 @@ def _build_copy_rows(
             switch.add_case(size, block)
         builder.position_at_end(block)
         with cgutils.for_range(builder, rows) as loop:
-            places = [builder.add(start, builder.mul(loop.index, pitch)) for start, pitch in ((target, target_pitch), (source, source_pitch))]
-            cgutils.raw_memcpy(builder, *(_pointer(builder, each) for each in places), nbytes if size is None else I64(size), 1)
+            places = [
+                builder.add(start, builder.mul(loop.index, pitch))
+                for start, pitch in ((target, target_pitch), (source, source_pitch))
+            ]
+            cgutils.raw_memcpy(
+                builder, *(_pointer(builder, each) for each in places), nbytes if size is None else I64(size), 1
+            )
             for place in places if size in (32, 64) else ():
-                builder.call(prefetch, [_pointer(builder, builder.add(place, I64(_PREFETCH_BYTES))), I32(0), I32(2), I32(1)])
+                builder.call(
+                    prefetch, [_pointer(builder, builder.add(place, I64(_PREFETCH_BYTES))), I32(0), I32(2), I32(1)]
+                )
         builder.branch(done)
     builder.position_at_end(done)
 

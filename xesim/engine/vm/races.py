@@ -9,8 +9,9 @@ each thread's atomics in turn.
 from __future__ import annotations
 
 from xesim.engine.vm import steps
+from xesim.engine.vm.compilation import compiled
 from xesim.engine.vm.ledger import TOUCH_BYTES, Touch, ledger_at, touch_at
-from xesim.engine.vm.primitives import Record, accessor, address_of, compiled, copy, fill, inlined, read32, write32
+from xesim.engine.vm.primitives import Record, accessor, address_of, copy, fill, read32, write32
 from xesim.engine.vm.state import EPOCH_BYTES, STALE, Group, Machine, thread_of
 
 CELL_BYTES = 4
@@ -85,7 +86,7 @@ def find_races(sweep: Sweep) -> None:
                 _pass(sweep, owner, backward)
 
 
-@inlined
+@compiled
 def _pass(sweep: Sweep, owner: int, backward: int) -> None:
     """Cells are taken by plain writes, or else by the atomics of the thread `owner`."""
     if sweep.stamp > _LAST_STAMP - sweep.count:
@@ -142,7 +143,7 @@ def _meet(sweep: Sweep, touch: Touch, held: int, stamp: int, cell: int, owner: i
     _count_race(sweep, earlier, later, is_synced, cell << sweep.shift)
 
 
-@inlined
+@compiled
 def _count_race(sweep: Sweep, earlier: Touch, later: Touch, lacks_only_fence: bool, offset: int) -> None:
     for index in range(min(sweep.race_count + 1, MAX_RACES)):
         address = sweep.races + index * RACE_BYTES

@@ -7,8 +7,9 @@ is set aside while later ones start, since it may be waiting for one of them.
 from __future__ import annotations
 
 from xesim.engine.vm import clocks, state
+from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.interpreter import run_thread
-from xesim.engine.vm.primitives import WORD, compiled, copy, fill, inlined, read64, take_ticket, write32, write64
+from xesim.engine.vm.primitives import WORD, copy, fill, read64, take_ticket, write32, write64
 from xesim.engine.vm.races import sweep_slm
 from xesim.engine.vm.state import ID_BYTES, Group, Machine, Thread, group_at, thread_of
 from xesim.hardware.arch import NAMED_BARRIERS
@@ -18,7 +19,7 @@ _SWEEP = -1
 """The group has passed a barrier, so nothing before it can race with anything after."""
 
 
-@inlined
+@compiled
 def advance(machine: Machine) -> int:
     """Runs groups until none is left, or Python is needed."""
     while machine.fuel > 0:
@@ -94,7 +95,7 @@ def _write_ids(address: int, x: int, y: int, z: int, linear: int) -> None:
     write32(address + 3 * ID_BYTES, linear)
 
 
-@inlined
+@compiled
 def _run_group(machine: Machine, group: Group) -> int:
     while machine.fuel > 0:
         if not _find_runnable(machine, group):
@@ -179,7 +180,7 @@ def _refuel(machine: Machine, group: Group, thread: Thread) -> bool:
     digest = _digest(machine, thread)
     thread.spinning = machine.frame_bytes > 0 and digest == thread.digest
     thread.digest, thread.fuel = digest, state.THREAD_FUEL
-    group.fuel -= state.THREAD_FUEL
+    group.fuel -= state.THREAD_FUEL * (1 if machine.frame_bytes else 100)  # with no frame, spinning cannot be seen
     if group.fuel > 0:
         for index in range(machine.threads):
             other = thread_of(group, index)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from xesim.engine.vm.primitives import WORD, Record, accessor, compiled, inlined, write64
+from xesim.engine.vm.compilation import compiled, inlined
+from xesim.engine.vm.primitives import WORD, Record, accessor, write64
 
 # Why a thread, a group or the machine stopped running.
 GO_ON = 0

@@ -1,0 +1,48 @@
+"""What the checks cost: in time, in memory, and when nearly everything is wrong."""
+
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+import xesim as xe
+from benchmarks import workloads
+
+SIZES = {"copy": 2048, "layer_norm": 4096, "gemm": 512, "scattered_copy": 2048}
+"""The first size of each workload, which is multiplied for the larger runs."""
+
+
+def _memory(name: str, scale: int) -> tuple[str, int, int]:
+    workload = getattr(workloads, name)(SIZES[name] * scale)
+    workload.launch(workers=1, check="off")
+    with open("/proc/self/clear_refs", "w") as peak:  # forgets the peak of making the inputs
+        peak.write("5")
+    before = _peak_bytes()
+    workload.launch(workers=1)
+    return workload.name, _peak_bytes() - before, workload.nbytes
+
+
+def _peak_bytes() -> int:
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
+
+
+def memory(name: str, scale: int) -> tuple[str, int, int]:
+    """The workload's name, the bytes that a checked launch adds to a new process's peak, and those of its arrays."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_memory, name, scale).result()
+
+
+@xe.kernel
+def all_wrong(item, a):
+    for step in xe.range(1000):
+        xe.store_2d(xe.TDesc(a + 1, 30, 64, 100, 1, step % 64, 16, 8), xe.empty(128, xe.fp16))
+
+
+def million_faults() -> tuple[float, int]:
+    """The seconds that a million messages take if each breaks several rules and races, and the report's lines."""
+    started = time.perf_counter()
+    run = xe.launch(all_wrong, np.zeros(2048, np.float16), groups=250, threads=4, check="report")
+    assert len(run.messages) == 1_000_000
+    return time.perf_counter() - started, len(repr(run).splitlines())
