@@ -78,7 +78,7 @@ def test_the_report_is_of_the_worst_launch_and_survives_a_crash(run):
     status, _, err = run(body, "--html report.html")
     assert status == 1
     assert "runpy" not in err
-    assert "global-out-of-bounds" in Path("../report.html").read_text()
+    assert "<title>Run of fill: 1 error</title>" in Path("../report.html").read_text()
 
 
 def test_the_script_runs_as_python_would_run_it(run):

@@ -89,6 +89,11 @@ def test_a_ramp_shifted_by_one_is_not_taken_for_rounding():
     assert (result.count, result.pattern.details) == (16 * 63, {"dy": 0, "dx": 1})
 
 
+def test_a_pattern_that_explains_a_part_says_so(good):
+    assert "accounts for only 50%" in compare(good, np.roll(good, 24, axis=0)).pattern.description
+    assert "only" not in compare(good, np.roll(good, 2, axis=0)).pattern.description
+
+
 def test_one_misplaced_tile(good):
     bad = good.copy()
     bad[16:24, 16:32] = 0
@@ -137,6 +142,10 @@ def test_a_rectangle_that_nothing_wrote(good):
     bad = good.copy()
     bad[8:16, 16:32] = -7
     assert "rows 8:16, columns 16:32 hold nothing but -7" in str(compare(good, bad))
+
+
+def test_nothing_but_zeros_is_not_put_down_to_clipping(good):
+    assert compare(good, np.zeros_like(good)).pattern.description == "every element is 0"
 
 
 def test_multiples(good):

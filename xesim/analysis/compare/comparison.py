@@ -79,6 +79,8 @@ class Comparison(Drawable):
         if self.count:
             box = ", ".join(f"{each.start}:{each.stop}" for each in self.bounds)
             return f"{self.count:,} of {count_of(compared, 'element')} differ{'s' * (self.count == 1)}, within [{box}]"
+        if not compared:
+            return "There is nothing to compare"
         return f"{count_of(compared, 'element')} compared: {'they agree' if self.rounded.any() else 'all equal'}"
 
     @property
@@ -95,7 +97,7 @@ class Comparison(Drawable):
             lines.append(
                 f"The run never wrote {'any' if self.unwritten == self.count else f'{self.unwritten:,}'} of them."
             )
-        if self.count or self.rounded.any():
+        if self.largest_error > 0:
             tolerance = f", with rtol={self.rtol:.3g}, atol={self.atol:.3g}" * bool(self.rtol or self.atol)
             lines.append(f"Largest error {self.largest_error:.3g}{tolerance}.")
         if left_out := int(np.count_nonzero(self.ignored)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+import attrs
 import numpy as np
 
 from xesim.analysis.compare.damage import FEWEST_ELEMENTS, Damage, Pattern, sample
@@ -17,6 +18,7 @@ _LEAST_FIT = 0.98
 """Of the wrong elements for which a move predicts a value."""
 _LEAST_SHARE = 0.25
 """Of all wrong elements. The rest came from outside the matrix, so nothing can be said of them."""
+_MOST = 0.7
 _LEAST_EVIDENCE_BITS = 36
 """There are about 2 ** 17 candidates, so chance passes this test about once in 500,000 comparisons."""
 _BAND_ELEMENTS = 1 << 18
@@ -42,7 +44,11 @@ def find_move(damage: Damage) -> Pattern | None:
     predicted, explained = (each & telling for each in _apply(damage, best))
     if explained.sum() < max(_LEAST_FIT * predicted.sum(), _LEAST_SHARE * telling.sum()):
         return None
-    return best.describe() if _evidence_bits(damage, explained) >= _LEAST_EVIDENCE_BITS else None
+    if _evidence_bits(damage, explained) < _LEAST_EVIDENCE_BITS:
+        return None
+    pattern, share = best.describe(), explained.sum() / telling.sum()
+    caveat = f", though that accounts for only {share:.0%} of the misplaced values" * bool(share < _MOST)
+    return attrs.evolve(pattern, description=pattern.description + caveat)
 
 
 def _flat(damage: Damage, place: Place) -> tuple[Array, Array]:

@@ -54,6 +54,9 @@ def find_blank(damage: Damage) -> Pattern | None:
     if damage.count < FEWEST_ELEMENTS or (damage.mask & ~damage.blank).any():
         return None
     blank, value = damage.blank | damage.ignored, damage.commonest
+    if blank.all():
+        hint = "Either no store arrived, or every load missed its surface, or a factor or a sum is missing."
+        return Pattern("unwritten", f"every element is {value:g}", hint, {"value": value.item()})
     rows, columns = np.flatnonzero(damage.mask.any(1)), np.flatnonzero(damage.mask.any(0))
     is_written = None if damage.written is None else bool(damage.written[damage.mask].all())
     may_be_clipped = value == 0 and is_written is not False
@@ -65,7 +68,7 @@ def find_blank(damage: Damage) -> Pattern | None:
         return pattern
     whole_rows, whole_columns = blank.all(1) & damage.mask.any(1), blank.all(0) & damage.mask.any(0)
     is_banded = not damage.mask[np.ix_(~whole_rows, ~whole_columns)].any()
-    if is_banded and min(blank.shape) > 1 and not blank.all():
+    if is_banded and min(blank.shape) > 1:
         rows, columns, joint = np.flatnonzero(whole_rows), np.flatnonzero(whole_columns), " and in "
     elif blank[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].all():
         rows, columns, joint = np.arange(rows[0], rows[-1] + 1), np.arange(columns[0], columns[-1] + 1), ", "

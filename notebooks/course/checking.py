@@ -1,0 +1,68 @@
+"""Runs an answer on its exercise's cases, and shows the first that it fails."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+from IPython.display import display
+
+import xesim as xe
+
+from .exercises import EXERCISES, Case
+
+_FINDINGS_SHOWN = 2
+
+
+@attrs.frozen
+class Verdict:
+    """As a cell's last line, it shows its message and the pictures that go with it."""
+
+    is_accepted: bool
+    message: str
+    evidence: tuple[object, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.is_accepted
+
+    def __str__(self) -> str:
+        return f"Accepted: {self.message}" if self.is_accepted else f"Not yet: {self.message}"
+
+    def _ipython_display_(self) -> None:
+        print(self)
+        display(*self.evidence)
+
+
+def check(kernel: xe.Kernel) -> Verdict:
+    """Tries a kernel on the exercise of its name. It must give the right numbers, and no finding."""
+    if not isinstance(kernel, xe.Kernel):
+        raise TypeError(f"check takes a function decorated with @xe.kernel, not {kernel!r}")
+    if kernel.__name__ not in EXERCISES:
+        raise ValueError(f"no exercise is called {kernel.__name__!r}; keep the name that the notebook gave it")
+    cases = list(EXERCISES[kernel.__name__](np.random.default_rng(0)))
+    for case in cases:
+        if (failure := _failure(kernel, case)) is not None:
+            return failure
+    return Verdict(True, f"{kernel.__name__} is right, with no finding, on {'; '.join(each.label for each in cases)}.")
+
+
+def _failure(kernel: xe.Kernel, case: Case) -> Verdict | None:
+    def reject(reason: str, *evidence: object) -> Verdict:
+        return Verdict(False, f"on {case.label}, {kernel.__name__} {reason}.", evidence)
+
+    try:
+        run = xe.launch(kernel, *case.inputs, case.out, check="report", **case.options)
+    except (xe.ConfigError, xe.TraceError) as error:
+        return reject(f"does not compile: {str(error).rstrip('.')}")
+    result = xe.compare(case.expected, case.out, run, **case.tolerance)
+    is_right = result.agrees and not result.ignored.any()
+    if run.findings:
+        findings = sorted(run.findings, key=lambda each: each.severity != "error")[:_FINDINGS_SHOWN]
+        reason = "gives the right numbers here, but breaks a rule" if is_right else "breaks a rule"
+        return reject(reason, xe.KernelError(findings, run))
+    if not is_right:
+        return reject("gives wrong numbers", result)
+    if any(run.coverage(each).any() for each in case.inputs if isinstance(each, np.ndarray)):
+        return reject("writes to one of its inputs")
+    if unmet := case.demand(run):
+        return reject(f"gives the right numbers, but {unmet}")
+    return None

@@ -1,0 +1,206 @@
+"""Each exercise's inputs, and what numpy makes of them. An exercise has the name of the kernel that answers it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+import xesim as xe
+
+EXERCISES: dict[str, Callable[[np.random.Generator], Iterator[Case]]] = {}
+
+
+@attrs.frozen
+class Case:
+    """One launch. The kernel takes `inputs`, and then `out`."""
+
+    label: str
+    inputs: tuple[Any, ...]
+    expected: np.ndarray
+    options: dict[str, Any] = attrs.field(factory=dict)
+    tolerance: dict[str, float] = attrs.field(factory=dict)
+    demand: Callable[[xe.Run], str | None] = lambda run: None
+    """Says what else is missing from a run whose numbers are right."""
+    out: np.ndarray = attrs.field()
+
+    @out.default
+    def _unwritten(self) -> np.ndarray:
+        return np.full(self.expected.shape, np.nan, self.expected.dtype)
+
+
+def exercise(cases):
+    EXERCISES[cases.__name__] = cases
+    return cases
+
+
+def _numbers(random, *shape, dtype=np.float32):
+    """Short ones, which are easy to follow in a picture."""
+    return random.integers(-99, 100, shape).astype(dtype)
+
+
+def _uses_dpas(run):
+    return None if run.cost.total.dpas else "does not use DPAS"
+
+
+def _uses_slm(run):
+    return None if run.cost.slm_bytes else "does not go through SLM"
+
+
+# 1. Tiles and registers
+
+
+@exercise
+def swap_halves(random):
+    a = _numbers(random, 16, 32)
+    yield Case("a 16 x 32 matrix", (a,), np.roll(a, 16, axis=1))
+
+
+@exercise
+def add_bias(random):
+    a, bias = _numbers(random, 16, 32), _numbers(random, 32)
+    yield Case("a 16 x 32 matrix", (a, bias), a + bias)
+
+
+# 2. 2D messages and descriptors
+
+
+@exercise
+def copy_down(random):
+    for rows in (21, 32, 3):
+        a = _numbers(random, rows, 32, dtype=np.float16)
+        yield Case(f"{rows} rows", (a,), a.copy())
+
+
+@exercise
+def add_row_above(random):
+    for rows in (16, 13):
+        a = _numbers(random, rows, 16)
+        yield Case(f"{rows} rows", (a,), a + np.pad(a, ((1, 0), (0, 0)))[:-1], {"groups": 2})
+
+
+@exercise
+def transpose(random):
+    for size in (32, 48):
+        a = _numbers(random, size, size)
+        yield Case(f"{size} x {size}", (a,), a.T.copy(), {"groups": (size // 16, size // 16)})
+
+
+# 3. 1D, unaligned and atomic stores
+
+
+@exercise
+def double(random):
+    for size in (100, 64, 37):
+        a = _numbers(random, size)
+        yield Case(f"{size} elements", (a,), 2 * a, {"groups": -(-size // 32)})
+
+
+@exercise
+def sum_parts(random):
+    for count in (4, 3):
+        parts = random.integers(1, 50, (count * 8, 16)).astype(np.float32)
+        total = parts.reshape(count, 8, 16).sum(0)
+        yield Case(f"{count} parts", (parts,), total, {"groups": count}, out=np.zeros_like(total))
+
+
+# 4. SLM, barriers and cooperative loads
+
+
+@exercise
+def subtract_mean(random):
+    x = _numbers(random, 4, 16)
+    yield Case("4 threads", (x,), x - x.mean(), {"threads": 4})
+
+
+@exercise
+def share_tile(random):
+    a = _numbers(random, 16, 16)
+
+    def reads_once(run):
+        is_shared = run.cost.slm_bytes and len(run.who_read(a, 0, 0)) == 1
+        return None if is_shared else "does not share the load: each element is to be loaded once, and passed in SLM"
+
+    expected = np.concatenate([a * (thread + 1) for thread in range(4)])
+    yield Case("4 threads", (a,), expected, {"threads": 4, "trace": True}, demand=reads_once)
+
+
+# 5. VNNI and DPAS
+
+
+def _factors(random, m, k, n):
+    """Small integers, so that every sum is exact and a wrong element is plainly wrong."""
+    a, b = (random.integers(-8, 9, shape).astype(np.float16) for shape in ((m, k), (k, n)))
+    return a, b, a.astype(np.float32) @ b.astype(np.float32)
+
+
+@exercise
+def one_product(random):
+    a, b, product = _factors(random, 8, 32, 32)
+    yield Case("8 x 32 times 32 x 32", (a, b), product, demand=_uses_dpas)
+
+
+@exercise
+def gemm_relu(random):
+    for m, k, n in ((32, 96, 32), (21, 72, 56)):
+        a, b, product = _factors(random, m, k, n)
+        groups = (-(-m // 16), -(-n // 32))
+        yield Case(f"{m} x {k} times {k} x {n}", (a, b), np.maximum(product, 0), {"groups": groups}, demand=_uses_dpas)
+
+
+# 6. The layer norm and dropout
+
+
+@exercise
+def rms_norm(random):
+    for scale in (1, 300):
+        x = (scale * random.standard_normal((8, 64))).astype(np.float16)
+        wide = x.astype(np.float64)
+        expected = wide / np.sqrt((wide * wide).mean(1, keepdims=True) + 1e-5)
+        yield Case(f"values of about {scale}", (x,), expected.astype(np.float16), {"groups": 8})
+
+
+@exercise
+def dropout(random):
+    for seed in (1, 2):
+        x, keep = _numbers(random, 16, 64), []
+        for row in range(len(x)):
+            keep.append(xe.Rand(seed, row, 0).rand().numpy() >= 2**30)
+        yield Case(f"seed {seed}", (x, seed), np.where(keep, x / 0.75, 0).astype(np.float32), {"groups": 16})
+
+
+# 7. A bug hunt
+
+
+@exercise
+def column_total(random):
+    for rows in (13, 16, 2):
+        a = random.integers(1, 50, (rows, 4)).astype(np.float32)
+        yield Case(f"{rows} rows", (a,), a.sum(0), {"groups": 4})
+
+
+@exercise
+def stage(random):
+    a = _numbers(random, 20, 16)
+    yield Case("20 rows", (a,), a.copy(), demand=_uses_slm)
+
+
+@exercise
+def rotate(random):
+    for steps in (2, 3):
+        a = _numbers(random, 4, 16)
+        yield Case(f"{steps} steps", (a, steps), np.roll(a, -steps, axis=0), {"threads": 4}, demand=_uses_slm)
+
+
+# 8. Cross-checking a device
+
+
+@exercise
+def repeatable_sum(random):
+    parts = (random.standard_normal((8, 16)) * 10 ** random.uniform(-2, 2, (8, 16))).astype(np.float32)
+    in_order = np.add.accumulate(parts)[-1]
+    for schedule in (1, 2, 3):
+        options = {"threads": 8, "schedule": schedule}
+        yield Case(f"schedule {schedule}", (parts,), in_order, options, {"rtol": 0}, out=np.zeros_like(in_order))

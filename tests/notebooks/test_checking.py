@@ -1,0 +1,98 @@
+"""Answers that `check` must not accept, though their numbers may be right."""
+
+import pytest
+
+import xesim as xe
+from notebooks.course import check
+from notebooks.course.exercises import EXERCISES
+
+DESC = xe.TileDesc(16, 20, 16, 4)
+
+
+def named(name, function):
+    function.__name__ = name
+    return xe.kernel(function)
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_doing_nothing(name):
+    def nothing(item, *arguments):
+        pass
+
+    assert "gives wrong numbers" in str(check(named(name, nothing)))
+
+
+def test_right_numbers_by_a_short_cut():
+    @xe.kernel
+    def stage(item, a, out):
+        tile = xe.Tile(xe.fp32, DESC)
+        xe.tile_load(tile, xe.MemPayload(xe.MemDesc(a), DESC))
+        xe.tile_store(tile, xe.MemPayload(xe.MemDesc(out), DESC))
+
+    assert "gives the right numbers, but does not go through SLM" in str(check(stage))
+
+
+def test_a_load_that_is_not_shared():
+    @xe.kernel
+    def share_tile(item, a, out):
+        me = item.get_local_id(0)
+        xe.store_block(xe.local_memory(4, xe.fp32) + me, 0.0)
+        for row in range(16):
+            xe.store_block(out + 256 * me + 16 * row, xe.load_block(a + 16 * row, 16) * (me + 1))
+
+    assert "gives the right numbers, but does not share the load" in str(check(share_tile))
+
+
+def test_undefined_numbers_are_not_called_right():
+    @xe.kernel
+    def column_total(item, a, out):
+        xe.store_block(out + item.get_group(0), xe.empty(1, xe.fp32))
+
+    assert str(check(column_total)) == "Not yet: on 13 rows, column_total breaks a rule."
+
+
+def test_right_numbers_by_luck():
+    @xe.kernel
+    def sum_parts(item, parts, out):
+        xe.store_block(out, xe.load_block(out, 128) + xe.load_block(parts + 128 * item.get_group(0), 128))
+
+    assert "breaks a rule" in str(check(sum_parts))
+
+
+def test_right_for_the_first_size_only():
+    @xe.kernel
+    def column_total(item, a, out):
+        total = 0.0
+        for row in range(13):
+            total += xe.load_block(a + 4 * row + item.get_group(0), 1).sum()
+        xe.store_block(out + item.get_group(0), total)
+
+    assert str(check(column_total)) == "Not yet: on 16 rows, column_total gives wrong numbers."
+
+
+def test_spoiling_an_input():
+    @xe.kernel
+    def add_bias(item, a, bias, out):
+        for row in range(16):
+            total = xe.load_block(a + 32 * row, 32) + xe.load_block(bias, 32)
+            xe.store_block(out + 32 * row, total)
+            xe.store_block(a + 32 * row, total)
+
+    assert "writes to one of its inputs" in str(check(add_bias))
+
+
+def test_an_answer_that_does_not_compile():
+    @xe.kernel
+    def double(item, a, out):
+        xe.TileDesc(24, 8, 16, 8)
+
+    verdict = check(double)
+    assert not verdict
+    assert "multiple of block_size_x" in str(verdict)
+
+
+def test_not_an_answer():
+    with pytest.raises(TypeError, match="decorated"):
+        check(lambda item: None)
+    with pytest.raises(ValueError, match="no exercise is called 'mine'"):
+        check(named("mine", lambda item: None))

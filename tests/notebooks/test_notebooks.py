@@ -1,0 +1,76 @@
+"""Executes every notebook and every solution in a real Jupyter kernel."""
+
+import re
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+import xesim as xe
+from notebooks.course.exercises import EXERCISES
+
+FOLDER = Path(__file__).parents[2] / "notebooks"
+NAMES = sorted(path.name for path in FOLDER.glob("*.ipynb"))
+
+
+def execute(path):
+    notebook = nbformat.read(path, as_version=4)
+    nbformat.validate(notebook)
+    assert not any(cell.get("outputs") for cell in notebook.cells), "save it without outputs"
+    nbclient.execute(notebook, cwd=path.parent, timeout=600)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not [output.text for cell in cells for output in cell.outputs if output.get("name") == "stderr"]
+    return cells
+
+
+def has_device():
+    try:
+        return bool(xe.devices())
+    except xe.DeviceError:
+        return False
+
+
+def exercises(cells):
+    return [cell for cell in cells if "exercise" in cell.metadata.get("tags", ())]
+
+
+def text(cell):
+    return "".join(output.get("text") or output.data["text/plain"] for output in cell.outputs)
+
+
+def is_drawn(cell):
+    return any("text/html" in output.get("data", ()) for output in cell.outputs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_a_notebook_runs_and_its_exercises_are_unsolved(name):
+    cells = execute(FOLDER / name)
+    assert is_drawn(cells[0]), "the picture comes first"
+    assert exercises(cells)
+    for cell in exercises(cells):
+        assert text(cell).startswith("Not yet"), text(cell)
+        assert is_drawn(cell), text(cell)
+    if name.startswith("08"):
+        shown = "\n".join(map(text, cells))
+        assert ("No device is installed" in shown) == (not has_device())
+        assert ("Cross-checked on" in shown) == has_device()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_its_solutions_are_accepted(name):
+    solved = exercises(execute(FOLDER / "solutions" / name))
+    assert solved
+    for cell in solved:
+        assert text(cell).startswith("Accepted"), text(cell)
+
+
+@pytest.mark.parametrize("folder", [FOLDER, FOLDER / "solutions"])
+def test_the_course_is_whole(folder):
+    cells = [cell for name in NAMES for cell in nbformat.read(folder / name, as_version=4).cells]
+    assert len(NAMES) == 8
+    assert [re.search(r"check\((\w+)\)$", cell.source)[1] for cell in exercises(cells)] == list(EXERCISES)
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    assert all((folder / link).exists() for link in re.findall(r"\]\((?!https:)([^)#]+)", prose))
