@@ -60,6 +60,22 @@ def test_zoom_goes_by_the_numbers_on_the_axes():
     assert grids(clipped_load().draw(zoom=np.s_[5:6, 10:12]))[0].labels.tolist() == [["170", "171"]]
 
 
+def test_a_tile_wider_than_the_pitch():
+    out, desc = np.zeros((6, 13), np.float32), xe.TileDesc(16, 4, 16, 4)
+    payload = xe.MemPayload(xe.MemDesc(out, y=1, alignment=1), desc, "unaligned_2d")
+    memory, _ = grids(xe.tile_store(xe.Tile.from_numpy(numbered(4, 16, np.float32), desc), payload).draw())
+    assert memory.first == (0, 0)
+    assert (memory.labels[1:5, :13].astype(int) == numbered(4, 16)[:, :13]).all()
+    assert memory.where("masked") == cells(range(1, 5), range(13, 16))
+
+
+def test_a_1d_block_runs_on_into_the_next_row():
+    a, desc = numbered(4, 40, np.float32), xe.TileDesc(32, 1, 32, 1)
+    with xe.immediate(check="off"):
+        memory, _ = grids(xe.tile_load(xe.Tile(xe.fp32, desc), xe.MemPayload(xe.MemDesc(a, x=24, y=1), desc)).draw())
+    assert [memory.label(1, 39), memory.label(2, 0), memory.label(2, 15)] == ["79", "80", "95"]
+
+
 def test_masked_lanes():
     out, desc = np.zeros((6, 16), np.float32), xe.TileDesc(16, 8, 16, 8)
     access = xe.tile_store(xe.Tile(xe.fp32, desc, 1.0), xe.MemPayload(xe.MemDesc(out), desc, "atomic_add"))

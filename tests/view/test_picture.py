@@ -92,6 +92,11 @@ def test_one_wrong_element_in_a_large_array_is_not_lost():
     assert grids(xe.compare(expected, actual).draw(zoom=np.s_[990:1010, 70:90]))[0].where("differs") == {(1001, 77)}
 
 
+def test_values_get_the_digits_that_tell_them_apart():
+    _, expected, actual = grids(xe.compare(np.array([1 / 3, 1.00001]), np.array([1 / 3, 1.00002]), rtol=0).draw())
+    assert [*expected.labels[0], *actual.labels[0]] == ["0.3333", "1.00001", "0.3333", "1.00002"]
+
+
 def test_vectors_and_stacks_of_matrices_fold():
     actual = np.zeros(70, np.int32)
     actual[33:36] = 1

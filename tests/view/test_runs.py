@@ -28,6 +28,7 @@ def test_double_writes_are_hatched_as_well_as_coloured():
     (grid,) = grids(picture)
     assert grid.where("written more than once") == cells(range(3), range(12, 16))
     assert grid.is_hatched.sum() == 12
+    assert "Who wrote dst, of shape (2, 28)" in texts(xe.view.draw_writers(run, dst[1:]))
     assert "Of 84 elements: 12 written more than once." in texts(picture)
 
 

@@ -62,13 +62,15 @@ def _moved(access: Access) -> Array:
     surface, desc, size = access.surface, access.tile_desc, access.dtype.itemsize
     order = named_order(desc, size) if access.action == "load" else tile_index(desc)
     columns, rows = coordinates(order)[:: -1 if access.mem_layout is MemLayout.col_major else 1]
-    elements = []
+    elements, pitch = [], surface.pitch_bytes // size
     for source, y, x in zip(access.sources, rows.tolist(), columns.tolist(), strict=True):
         fate, y, x = FATES.index(source.kind), y + surface.y, x + surface.x
         if fate == CLIPPED and access.messages[source.message or 0].pred:
             fate = MASKED
-        if fate == DATA:
+        if source.row is not None and source.column is not None:
             y, x = source.row, source.column
+            if pitch and surface.height > 1 and not 0 <= x < max(pitch, surface.width):  # it lands in another row
+                y, x = divmod(y * pitch + x, pitch)
         elif fate > MASKED or (fate == CLIPPED and 0 <= y < surface.height and 0 <= x < surface.width):
             y = x = NOWHERE
         elements.append((fate, -1 if source.message is None else source.message, y, x))

@@ -38,22 +38,38 @@ def _comparison(comparison: Comparison, *, zoom: Zoom = None) -> Picture:
     if is_wrong.any():
         row, column = divmod(int(is_wrong.argmax()), len(columns))
         boxes = [Box(max(rows[row] - 1, 0), max(columns[column] - 2, 0), *_DETAIL)]
-        for name in ("expected", "actual"):
-            details.append(_values(name, folding.matrix(getattr(comparison, name)), kinds, boxes[0], folding))
+        details = _details(comparison, kinds, boxes[0], folding)
     whole = Cells(title="Where they differ", swatches=_SWATCHES, kinds=kinds, boxes=boxes, **folding.naming("element "))
     return Picture(comparison.headline, prose("\n".join(comparison.explanation)), whole.panel(zoom), beside(*details))
 
 
-def _values(name: str, values: Array, kinds: Array, box: Box, folding: Folding) -> Panel:
+def _details(comparison: Comparison, kinds: Array, box: Box, folding: Folding) -> list[Panel]:
     near = np.s_[box.top : box.top + box.height, box.left : box.left + box.width]
-    values, kinds = values[near], kinds[near]
-    return Cells(
-        title=f"{name}, around the first difference",
-        swatches=_SWATCHES,
-        kinds=kinds,
-        label=lambda *at: "" if kinds[at] == _BEYOND else str(values[at]),
-        keys=np.arange(kinds.size).reshape(kinds.shape),
-        origin=(box.top, box.left),
-        has_legend=False,
-        **folding.naming(name, " = {label}"),
-    ).panel()
+    kinds = kinds[near]
+    pairs = zip(
+        *(folding.matrix(each)[near].ravel().tolist() for each in (comparison.expected, comparison.actual)), strict=True
+    )
+    labels = np.array([_told_apart(*pair) for pair in pairs]).reshape(*kinds.shape, 2)
+    labels[kinds == _BEYOND] = ""
+    return [
+        Cells(
+            title=f"{name}, around the first difference",
+            swatches=_SWATCHES,
+            kinds=kinds,
+            label=labels[..., side].item,
+            keys=np.arange(kinds.size).reshape(kinds.shape),
+            origin=(box.top, box.left),
+            has_legend=False,
+            **folding.naming(name, " = {label}"),
+        ).panel()
+        for side, name in enumerate(("expected", "actual"))
+    ]
+
+
+def _told_apart(expected: float, actual: float) -> list[str]:
+    """Four digits, or as many more as it takes for unequal numbers to look it."""
+    for digits in range(4, 18):
+        labels = [str(each) if isinstance(each, int) else f"{each:.{digits}g}" for each in (expected, actual)]
+        if expected == actual or labels[0] != labels[1]:
+            break
+    return labels

@@ -24,6 +24,10 @@ _SWATCHES = [
 _LABELS = {"thread": "group (g) and thread (t)", "group": "work-group", "line": "source line"}
 
 
+def _names_of(run: Run, array: Any) -> list[str]:
+    return [name for name, each in run.arrays.items() if np.may_share_memory(each, run._memory(array).array)]
+
+
 def draw_writers(run: Run, array: Any, *, by: str = "thread", zoom: Zoom = None) -> Picture:
     """Who last wrote each element of an argument, by "thread", "group" or "line", and what was missed or written twice.
 
@@ -31,8 +35,9 @@ def draw_writers(run: Run, array: Any, *, by: str = "thread", zoom: Zoom = None)
     """
     if by not in _LABELS:
         raise ValueError(f"by must be one of {', '.join(map(repr, _LABELS))}, not {by!r}")
-    writers, coverage, undefined = run.writers(array), run.coverage(array), run.undefined(array)
-    names = [array] if isinstance(array, str) else [name for name, each in run.arrays.items() if each is array]
+    footprint = run._footprint(array, "draw_writers")
+    writers, coverage, undefined = footprint.writers(), footprint.coverage(), footprint.undefined()
+    names = [array] if isinstance(array, str) else _names_of(run, array)
     name, folding = next(iter(names), "array"), Folding(coverage.shape)
     fields = {field: folding.matrix(writers[field], -1) for field in _LABELS}
     threads = int(fields["thread"].max(initial=0)) + 1

@@ -33,9 +33,13 @@ function enliven(image) {
     const [, green] = getComputedStyle(host).color.match(/[\d.]+/g) ?? [];
     svg.setAttribute(`class`, green > 128 ? `xesim dark` : `xesim light`);
   };
-  host.style.transition = `color 1ms`;
-  host.ontransitionend = follow;
-  new ResizeObserver(follow).observe(host);
+  const themeWatcher = new MutationObserver(follow);
+  new ResizeObserver(() => {
+    themeWatcher.disconnect(); // so that a cleared output can be freed
+    if (!host.isConnected) return;
+    for (const each of [document.documentElement, document.body]) themeWatcher.observe(each, { attributes: true });
+    follow();
+  }).observe(host);
   follow();
 
   const grids = [...svg.querySelectorAll(`[data-cells]`)].map((node) => {
