@@ -66,7 +66,7 @@ class OutputCheck:
             return text
         text += f"\n  {list(self.index)}: simulator {self.expected[self.index]!s}, device {self.actual[self.index]!s}"
         if (writer := self.writer) is None:
-            return f"{text}\n  The simulator never wrote it."
+            return f"{text}\n  The simulator knows of no write to it."
         return f"{text}\n  {writer.place}  {writer.source}  thread {writer.thread}, group {writer.group}"
 
     __repr__ = __str__
@@ -150,7 +150,9 @@ class _Checking(Session):
 
 
 def _check(run: Run, name: str, expected: Array, actual: Array, leeway: Leeway) -> OutputCheck:
-    undefined, ulps = run.undefined(name), _ulps_between(expected, actual)
+    # A run with too many accesses to keep cannot say who wrote what. Every element is then compared.
+    has_history, ulps = not run._log.is_incomplete, _ulps_between(expected, actual)
+    undefined = run.undefined(name) if has_history else np.zeros(expected.shape, bool)
     bits = UNSIGNED[expected.itemsize].dtype
     differs = (expected.view(bits) != actual.view(bits)) & ~undefined
     is_close = np.zeros(expected.shape, bool)
@@ -159,12 +161,13 @@ def _check(run: Run, name: str, expected: Array, actual: Array, leeway: Leeway) 
             wanted, got = expected.astype(np.float64), actual.astype(np.float64)
             differs &= ~(np.isnan(wanted) & np.isnan(got))
             if leeway.tolerance:
-                scale = np.maximum(np.abs(wanted), _typical(wanted[run.coverage(name) > 0]))
+                written = wanted[run.coverage(name) > 0] if has_history else wanted
+                scale = np.maximum(np.abs(wanted), _typical(written))
                 # One step is always within it, which matters among denormals and at the edge of overflow.
                 is_close = (np.isfinite(wanted) & (np.abs(got - wanted) <= leeway.tolerance * scale)) | (ulps <= 1)
     wrong = differs & ~is_close
     index = tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape))) if wrong.any() else None
-    touch = None if index is None else run.who_wrote(name, *index)
+    touch = run.who_wrote(name, *index) if has_history and index is not None else None
     return OutputCheck(
         name=name,
         expected=expected,

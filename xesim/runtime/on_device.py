@@ -11,10 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from xesim.analysis.barriers import describe_deadlocks, describe_stall
 from xesim.device.lowering.inputs import make_table
 from xesim.device.sycl.device import SyclDevice
 from xesim.device.sycl.discovery import find_queue, with_profiling
 from xesim.engine.log import Log
+from xesim.engine.vm import state
+from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array
 from xesim.ir import operations as ops
 from xesim.ir.program import instructions
@@ -23,9 +26,6 @@ from xesim.lang.usm import mirror_of
 from xesim.runtime.job import Job, restoring
 from xesim.runtime.placement import Placement
 from xesim.runtime.run import KernelError, Run
-
-_UNSAFE = frozenset({"global-out-of-bounds", "slm-out-of-range", "slm-size", "barrier-divergence", "nbarrier-deadlock"})
-"""After these a device would touch memory that is not the launch's, or hang. Only `allow` lets them by."""
 
 
 class DeviceLaunch:
@@ -46,8 +46,10 @@ class DeviceLaunch:
     def simulate(self) -> Run:
         """Runs on the simulator, in the host's memory, and raises unless the device may follow."""
         run = self.job.simulate()
-        if any(each.severity == "error" and each.rule in _UNSAFE for each in run.findings):
-            raise KernelError(run.findings, run)
+        if hazards := sorted(_hazards(run._log) - self.job.checks.allow):
+            error = KernelError(run.findings, run)
+            error.add_note(f"It was not launched on {self.device.info}, which would not survive {', '.join(hazards)}.")
+            raise error
         return run
 
     def execute(self, placement: Placement) -> float | None:
@@ -71,6 +73,17 @@ class DeviceRun(Run):
     def __repr__(self) -> str:
         took = "" if self.device_seconds is None else f" in {self.device_seconds * 1e3:.3g} ms"
         return f"{super().__repr__()}\nThen ran{took} on {self.device}, {self.lowering} lowering."
+
+
+def _hazards(log: Log) -> set[str]:
+    """The rules whose breach would take a device outside the launch's memory, or hang it.
+
+    They are read from the log, since findings leave out what another finding explains.
+    """
+    sends = (each.instruction.op for each in log.faults if each.kind == state.OUTSIDE)
+    spaces = {op.space for op in sends if isinstance(op, ops.Send)}
+    hangs = {each.rule for each in (*describe_deadlocks(log), *describe_stall(log))}
+    return hangs | {"slm-out-of-range" if each is MemSpace.local else "global-out-of-bounds" for each in spaces}
 
 
 def run_on_device(job: Job, wanted: Any) -> DeviceRun:

@@ -20,6 +20,11 @@ def integer(nbytes: int) -> Llvm:
     return ir.IntType(8 * nbytes)
 
 
+def digest(contents: bytes) -> str:
+    """A name for something that is written once, however often it is asked for."""
+    return hashlib.sha256(contents).hexdigest()[:24]
+
+
 class Code:
     def __init__(self, function: Llvm, dialect: Dialect) -> None:
         self.function, self.dialect = function, dialect
@@ -128,7 +133,7 @@ class Code:
 
     def _from_table(self, numbers: Array, index: Llvm) -> Llvm:
         module, kind = self.function.module, ir.ArrayType(integer(numbers.itemsize), len(numbers))
-        name = f"table{numbers.itemsize}_{hashlib.sha256(numbers.tobytes()).hexdigest()[:16]}"
+        name = f"table{numbers.itemsize}_{digest(numbers.tobytes())}"
         if name not in module.globals:
             table = ir.GlobalVariable(module, kind, name, self.dialect.constant_space)
             table.initializer, table.global_constant, table.linkage = kind(numbers.tolist()), True, "internal"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,13 +16,15 @@ from xesim.device.lowering.units import choose_units
 from xesim.hardware.dtypes import Array
 from xesim.hardware.layouts import round_up
 from xesim.ir.emitter import I32, Llvm
-from xesim.ir.program import Program
+from xesim.ir.program import Program, instructions
 from xesim.ir.values import Value
 
 
 class Frame:
     def __init__(self, code: Code, program: Program) -> None:
         self.code = code
+        self.reads = Counter(value for each in instructions(program.body) for value in each.operands)
+        """How often each value is an operand."""
         self._units = choose_units(program)
         self._homes: dict[Value, Registers] = {}
 

@@ -57,11 +57,13 @@ class Allocation:
         self._queue, self._nbytes = queue, nbytes
 
     def write(self, data: Array) -> None:
-        self._queue.memcpy(self.memory, data, data.nbytes)
+        if data.size:
+            self._queue.memcpy(self.memory, data, data.nbytes)
 
     def read(self) -> Array:
         data = np.empty(self._nbytes, np.uint8)
-        self._queue.memcpy(data, self.memory, data.nbytes)
+        if data.size:
+            self._queue.memcpy(data, self.memory, data.nbytes)
         return data
 
 
@@ -127,7 +129,7 @@ def _build(source: str, context: Any, device: Any) -> Built:
     queue = dpctl.SyclQueue(context, device)
     name, binary = dpex.compile_to_spirv(source, queue)
     binary = spirv.finish(binary)
-    if spirv.uses_fp64(binary) and not info.has_fp64:
+    if not info.has_fp64 and spirv.uses_fp64(binary):
         raise DeviceError(f"the kernel computes in fp64, which {info} lacks; use fp32")
     try:
         program = dpctl.program.create_program_from_spirv(queue, binary, _BUILD_OPTIONS)

@@ -34,8 +34,10 @@ def compile_to_spirv(source: str, queue: Any) -> tuple[str, bytes]:
         context.extra_compile_options[LLVM_SPIRV_ARGS] = [f"--spirv-ext=+{each}" for each in _EXTENSIONS]
         module = binding.parse_assembly(source)
         module.data_layout = builder.module.data_layout
-        context.active_code_library.add_llvm_module(module)
-        context.active_code_library.get_function(ENTRY).linkage = "linkonce_odr"  # so that it goes once it is inlined
+        library = context.active_code_library
+        library._optimize_final_module = lambda: _tidy(library.final_module)
+        library.add_llvm_module(module)
+        library.get_function(ENTRY).linkage = "linkonce_odr"  # so that it goes once it is inlined
         words = context.make_array(signature.args[0])(context, builder, operands[0]).data
         entry = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [words.type]), ENTRY)
         entry.calling_convention = "spir_func"
@@ -49,6 +51,19 @@ def compile_to_spirv(source: str, queue: Any) -> tuple[str, bytes]:
     table = USMNdArray(ndim=1, layout="C", dtype=types.uint64, queue=DpctlSyclQueue(queue))
     compiled = numba_dpex.kernel(kernel).get_compile_result(types.void(NdItemType(1), table)).kernel_device_ir_module
     return compiled.kernel_name, compiled.kernel_bitcode
+
+
+def _tidy(module: Any) -> None:
+    """Stands in for numba-dpex's optimiser, which makes integers of widths that SPIR-V lacks. Drivers have their own."""
+    passes = binding.ModulePassManager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_sccp_pass()
+    passes.add_cfg_simplification_pass()
+    passes.add_sroa_pass()
+    passes.add_dead_code_elimination_pass()
+    passes.add_global_dce_pass()
+    passes.run(module)
 
 
 def kernel_arguments(table: Any) -> list[Any]:

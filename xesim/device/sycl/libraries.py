@@ -8,7 +8,6 @@ import importlib.metadata
 import os
 import pathlib
 import platform
-import sys
 
 from xesim.device.errors import DeviceError
 
@@ -33,7 +32,7 @@ def _folder() -> pathlib.Path:
 
 def _how_to_install() -> str:
     advice = 'devices need the dpex extra: run pip install ".[dpex]" in xesim\'s folder'
-    here = f"Python {sys.version_info.major}.{sys.version_info.minor} on {platform.system()} {platform.machine()}"
+    here = f"Python {'.'.join(platform.python_version_tuple()[:2])} on {platform.system()} {platform.machine()}"
     needed = "Python 3.11 on Linux x86_64"
     return advice if here == needed else f"{advice}, with {needed}. numba-dpex has no wheels for this {here}"
 
