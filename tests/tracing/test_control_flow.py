@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import types
 
 import attrs
 import numpy as np
@@ -172,11 +173,12 @@ class Nested:
 
 
 def helpers(n):
-    derived, nested = Derived(), Nested()
+    derived, nested, space = Derived(), Nested(), types.SimpleNamespace(last=0)
     for i in range(n):
         derived.add(i)
         nested.inner.add(2)
-    return derived.total * 100 + nested.inner.total
+        space.last = i
+    return space.last * 10000 + derived.total * 100 + nested.inner.total
 
 
 FUNCTIONS = [loop_with_else, collatz, nested_exits, backwards, short_circuits, builtins, containers, closures, walrus]

@@ -1,9 +1,11 @@
 """A kernel is never stale, keeps its source, and pickles."""
 
+import gc
 import pickle
 import subprocess
 import sys
 import types
+import weakref
 
 import cloudpickle
 import pytest
@@ -97,11 +99,29 @@ def notebook(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("edit", EDITS)
 def test_the_next_launch_sees_an_edit(notebook, edit):
-    assert [notebook(cell).probes["total"][0].value for cell in ("", edit)] == [0, 1]
+    assert [notebook(cell).probes["total"][0].value for cell in ("", "", "", edit)] == [0, 0, 0, 1]
 
 
 def test_a_global_that_it_does_not_use_is_no_reason_to_trace_again(notebook):
     assert notebook("").program is notebook("total = field = method = np.ones(9)").program
+
+
+def test_an_argument_that_is_changed_in_place_is_never_stale():
+    show = xe.kernel(lambda item, config: xe.probe("n", config.n + config.get()))
+    config = types.SimpleNamespace(n=0, get=lambda: 0)
+    seen = []
+    for name, value in (("n", 0), ("n", 1), ("get", lambda: 10), ("n", 0)):
+        setattr(config, name, value)
+        seen += [each.value for each in xe.launch(show, config).probes["n"]]
+    assert seen == [0, 1, 11, 10]
+
+
+def test_a_kernel_that_is_dropped_takes_its_programs_with_it():
+    kernel = xe.kernel(lambda item: xe.barrier())
+    program = weakref.ref(xe.launch(kernel).program)
+    del kernel
+    gc.collect()
+    assert program() is None
 
 
 def test_a_closure_is_never_stale():

@@ -64,6 +64,9 @@ class Function(Generic[P, T]):
 class Kernel(Function[P, None]):
     """What one hardware thread does. Run it with `xesim.launch`."""
 
+    _traces: Any = None
+    """The runtime keeps its programs here, so that they go when the kernel does."""
+
 
 def _source_of(function: object, decorator: str) -> Source | None:
     if not isinstance(function, types.FunctionType):

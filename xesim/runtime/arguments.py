@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import enum
+import functools
 import inspect
 import math
 import numbers
@@ -17,7 +18,7 @@ import numpy as np
 
 from xesim.engine.memory import HostMemory
 from xesim.hardware.dtypes import ALL, Array, DType, as_dtype, fp32, int32, int64, tf32
-from xesim.ir.values import Buffer
+from xesim.ir.values import Buffer, integer_constant
 from xesim.lang import usm
 from xesim.lang.arrays import asarray, element_strides, is_array
 from xesim.lang.kernel import Kernel
@@ -37,6 +38,8 @@ class Supplier(Protocol):
 
 
 Maker = Callable[[Supplier], Any]
+
+_FITS_ANY_FLOAT = 65504
 
 
 @attrs.frozen
@@ -62,7 +65,8 @@ class Arguments:
         return [make(supplier) for make in self._makers]
 
     def add_scalar(self, name: str, number: Any, dtype: DType) -> Maker:
-        self.scalars[name] = dtype, _element(name, number, dtype)
+        element = _integer_element(number, dtype) if type(number) is int else None
+        self.scalars[name] = dtype, _element(name, number, dtype) if element is None else element
         self.form.append((name, dtype))
         return lambda supplier: supplier.scalar(name)
 
@@ -147,15 +151,32 @@ class Arguments:
         return lambda supplier: rebuilt(value, {key: make(supplier) for key, make in makers.items()})
 
 
+_NUMBER_TYPES: dict[type, DType] = {each.dtype.type: each for each in ALL if each is not tf32} | {
+    int: int32,
+    float: fp32,
+}
+
+
 def _type_of_number(value: object) -> DType | None:
+    if type(value) in _NUMBER_TYPES:
+        return _NUMBER_TYPES[type(value)]
     if isinstance(value, np.generic):
         return next((each for each in ALL if each.dtype == value.dtype and each is not tf32), None)
     return type_of_number(value).dtype if isinstance(value, int | float) else None
 
 
+@functools.lru_cache(maxsize=4096)
+def _integer_element(number: int, dtype: DType) -> Array | None:
+    """Most scalars are the sizes of arrays, and the same in the next launch."""
+    fits = dtype.is_integer and dtype.wrap(number) == number
+    return integer_constant(number, dtype).data if fits else None
+
+
 def _element(name: str, number: Any, dtype: DType) -> Array:
     """A number as one element of this type. A float may round, but not to infinity."""
     if dtype.is_float:
+        if type(number) is float and abs(number) < _FITS_ANY_FLOAT:
+            return np.array([number], dtype.dtype)
         with np.errstate(over="ignore"), contextlib.suppress(OverflowError):
             element = np.array([float(number)]).astype(dtype.dtype)
             if np.isfinite(element[0]) or not math.isfinite(number):
@@ -184,6 +205,9 @@ def _signature(kernel: Kernel[Any]) -> inspect.Signature:
 def _bind(kernel: Kernel[Any], given: Sequence[Any]) -> list[tuple[str, Any, Any]]:
     """The (name, value, annotation) of each argument after the NdItem."""
     signature = _signature(kernel)
+    parameters = list(signature.parameters.values())
+    if len(parameters) == len(given) + 1 and parameters[-1].kind is inspect.Parameter.POSITIONAL_OR_KEYWORD:
+        return [(each.name, value, each.annotation) for each, value in zip(parameters[1:], given, strict=True)]
     try:
         bound = signature.bind(None, *given)
     except TypeError as error:

@@ -57,6 +57,8 @@ def is_const(annotation: Any) -> bool:
 
 def scalar_type(annotation: Any) -> DType | None:
     """`int` is int32 and `float` is fp32. `bool` stays known while tracing."""
+    if annotation is None or annotation is Pointer:
+        return None
     is_numpy = isinstance(annotation, np.dtype) or (type(annotation) is type and issubclass(annotation, np.generic))
     if not (is_numpy or isinstance(annotation, DType) or annotation is int or annotation is float):
         return None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import weakref
 from collections.abc import Hashable
 from typing import Any
 
@@ -14,7 +13,7 @@ from xesim.ir.values import Buffer, Value
 from xesim.lang.item import NdItem
 from xesim.lang.kernel import Kernel
 from xesim.lang.numeric import Scalar
-from xesim.lang.tracing.fingerprint import fingerprint
+from xesim.lang.tracing.fingerprint import Fingerprinter
 from xesim.lang.tracing.trace import trace
 from xesim.lang.tracing.tracer import Tracer
 from xesim.runtime.arguments import Arguments, Maker
@@ -22,8 +21,13 @@ from xesim.runtime.options import Checks
 
 _KEPT_PER_KERNEL = 64
 
-_programs: weakref.WeakKeyDictionary[Kernel[Any], dict[Hashable, Program]] = weakref.WeakKeyDictionary()
 _lock = threading.RLock()  # tracing winds the user's objects back and forth
+
+
+class _Traces:
+    def __init__(self) -> None:
+        self.programs: dict[Hashable, Program] = {}
+        self.fingerprinter = Fingerprinter()
 
 
 class _Symbols:
@@ -44,10 +48,13 @@ def get_program(kernel: Kernel[Any], arguments: Arguments, ranges: list[list[Mak
     """`ranges` makes the launch's numbers of groups and of threads."""
 
     def key() -> Hashable:
-        return checks.arch, checks.mend, tuple(arguments.form), fingerprint(kernel, arguments.known)
+        prints = map(kernel._traces.fingerprinter.of, (kernel, *arguments.known))
+        return checks.arch, checks.mend, *arguments.form, *prints
 
     with _lock:
-        programs, wanted = _programs.setdefault(kernel, {}), key()
+        kernel._traces = kernel._traces or _Traces()
+        programs: dict[Hashable, Program] = kernel._traces.programs
+        wanted = key()
         program = programs.pop(wanted, None)
         if program is None:
             program = _trace(kernel, arguments, ranges, checks)

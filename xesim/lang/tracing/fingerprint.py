@@ -7,6 +7,7 @@ import types
 from collections.abc import Hashable
 from typing import Any
 
+import attrs
 import numpy as np
 
 from xesim.hardware.dtypes import DType
@@ -14,9 +15,12 @@ from xesim.lang.kernel import Function
 from xesim.lang.markers import Static
 from xesim.lang.numeric import Scalar
 from xesim.lang.tracing.objects import ATOMS, Links, attached_to, fields_of, globals_of, hidden_state, is_library
+from xesim.lang.tracing.witness import Witness
 from xesim.lang.vector import Vector
 
 _UNBOUND = object()
+_WALKS_KEPT = 64
+_CODE = (types.FunctionType, type, Function)
 _BY_VALUE = (Static, DType, enum.Enum)
 _REPLACED_WHOLE = (types.FunctionType, type, tuple, Static, DType, Function)
 
@@ -36,32 +40,88 @@ class _Same:
         return isinstance(other, _Same) and other.item is self.item
 
 
-def fingerprint(*roots: object) -> Hashable:
-    """A value that is equal for two calls only if the code and data that the roots lead to are."""
-    links, tokens = Links(), list[object]()
-    seen: dict[int, tuple[int, object]] = {}
-    pending: list[Any] = list(roots)
-    while pending:
-        item = pending.pop()
-        kind = type(item)
-        if kind in ATOMS:
-            tokens.append((kind, repr(item) if kind is float else item))  # 0.0 is not -0.0, and NaN is NaN
-        elif id(item) in seen:
-            tokens.append(seen[id(item)][0])
-        elif kind is types.FunctionType:  # most of what is walked, on every launch
-            seen[id(item)] = len(seen), item
-            linked = attached_to(item) + [namespace.get(name, _UNBOUND) for namespace, name in globals_of(item)]
-            tokens += _Same(item.__code__), len(linked)
-            pending += linked
-        elif isinstance(item, _BY_VALUE):
-            tokens.append((kind, item))
-        else:
-            seen[id(item)] = len(seen), item
-            fields, linked = fields_of(item), links.of(item)
-            tokens.append((_describe(item, fields), len(linked)))
-            pending += linked
-            pending += (fields or {}).values()
-    return tuple(tokens)
+class _Walk:
+    """All the code and data that one function or class leads to."""
+
+    def __init__(self, root: object) -> None:
+        self._root, self._witness = root, Witness()
+        self._volatile: list[tuple[object, object]] = []
+        """Things such as arrays, whose contents are not references, each with its description."""
+        self._links, self._seen = Links(), dict[int, tuple[int, object]]()
+        tokens, pending = list[object](), [root]
+        while pending:
+            item = pending.pop()
+            token, parts = self._visit(item)
+            tokens += token, len(parts)
+            pending += parts
+        self._witness.close()
+        self.digest = _Digest(tuple(tokens))
+
+    def _visit(self, item: Any) -> tuple[object, list[Any]]:
+        if (token := _by_value(item)) is not None:
+            return token, []
+        if id(item) in self._seen:
+            return self._seen[id(item)][0], []
+        self._seen[id(item)] = len(self._seen), item
+        fields = fields_of(item)
+        self._witness.watch(item, has_fields=fields is not None)
+        if isinstance(item, types.FunctionType):
+            variables = globals_of(item)
+            self._witness.watch_variables(variables)
+            return _Same(item.__code__), attached_to(item) + [each.get(name, _UNBOUND) for each, name in variables]
+        token = _describe(item, fields)
+        if fields is None and _is_volatile(item):
+            self._volatile.append((item, token))
+        return token, [*self._links.of(item), *(fields or {}).values()]
+
+    def is_current(self) -> bool:
+        return self._witness.is_unchanged() and all(_describe(item, None) == then for item, then in self._volatile)
+
+
+@attrs.frozen(cache_hash=True)
+class _Digest:
+    tokens: tuple[object, ...]
+
+
+class Fingerprinter:
+    """Remembers its walks, since from one launch to the next they seldom differ."""
+
+    def __init__(self) -> None:
+        self._walks: dict[int, _Walk] = {}
+
+    def of(self, item: object) -> object:
+        """A hashable value that is equal for two calls only if the code and data that `item` leads to are."""
+        if (token := _by_value(item)) is not None:
+            return token
+        if not isinstance(item, _CODE):
+            return self._of_data(item)
+        walk = self._walks.get(id(item))
+        if walk is None or not walk.is_current():
+            if len(self._walks) >= _WALKS_KEPT:
+                self._walks.clear()
+            walk = self._walks[id(item)] = _Walk(item)
+        return walk.digest
+
+    def _of_data(self, item: object) -> object:
+        """An argument is often made anew for each launch. Most are flat records, of which only the class is code."""
+        fields = fields_of(item)
+        parts = [_by_value(part) for part in (fields or {}).values()]
+        if fields is None or None in parts:
+            return _Walk(item).digest
+        return self.of(type(item)), tuple(fields), tuple(parts)
+
+
+def _is_volatile(item: object) -> bool:
+    if isinstance(item, types.ModuleType):
+        return not is_library(item.__name__)
+    return isinstance(item, Scalar | Vector) or hidden_state(item) is not None
+
+
+def _by_value(item: object) -> object | None:
+    kind = type(item)
+    if kind in ATOMS:
+        return kind, repr(item) if kind is float else item  # 0.0 is not -0.0, and NaN is NaN
+    return (kind, item) if isinstance(item, _BY_VALUE) else None
 
 
 def _describe(item: Any, fields: dict[Hashable, Any] | None) -> object:

@@ -48,8 +48,8 @@ def is_library(module: str | None) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _slots(kind: type) -> tuple[str, ...]:
-    members = (item for base in kind.__mro__ for item in vars(base).items())
+def slots_of(kind: type) -> tuple[str, ...]:
+    members = (item for base in kind.__mro__ for item in vars(base).items() if item[0] != "__dict__")
     return tuple(name for name, member in members if isinstance(member, types.MemberDescriptorType))
 
 
@@ -86,7 +86,7 @@ def fields_of(item: Any) -> Fields | None:
     if not _has_attributes(kind):
         return None
     fields: Fields = dict(vars(item)) if kind.__dictoffset__ else {}
-    for name in _slots(kind):
+    for name in slots_of(kind):
         try:
             fields[name] = object.__getattribute__(item, name)
         except AttributeError:
@@ -178,14 +178,13 @@ def globals_of(function: types.FunctionType) -> list[tuple[dict[str, Any], str]]
     if is_library(namespace.get("__name__", "__main__")):
         return []
     names = _names_in(function.__code__)
-    found = [(namespace, name) for name in names.globals]
-    pending, seen = [*map(namespace.get, names.globals), *map(sys.modules.get, names.imports)], set()
+    found = [(namespace, name) for name in names.globals] + [(sys.modules, name) for name in names.imports]
+    pending, seen = [each.get(name) for each, name in found], set()
     for module in pending:
         if isinstance(module, types.ModuleType) and not is_library(module.__name__) and module not in seen:
             seen.add(module)
-            taken = [name for name in names.attributes if name in vars(module)]
-            found += [(vars(module), name) for name in taken]
-            pending += [vars(module)[name] for name in taken]
+            found += [(vars(module), name) for name in names.attributes]
+            pending += map(vars(module).get, names.attributes)
     return found
 
 
@@ -197,7 +196,10 @@ class Links:
 
     def of(self, item: Any) -> list[Any]:
         if isinstance(item, types.FunctionType):
-            return [*attached_to(item), *(self._global(*each) for each in globals_of(item))]
+            return [
+                *attached_to(item),
+                *(self._global(*each) for each in globals_of(item) if each[0] is not sys.modules),
+            ]
         if isinstance(item, types.MethodType):
             return [item.__self__, item.__func__]
         if isinstance(item, functools.partial):

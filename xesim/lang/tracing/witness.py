@@ -1,0 +1,72 @@
+"""Tells in microseconds that a walk over Python objects would find what it found before."""
+
+from __future__ import annotations
+
+import collections
+import operator
+import types
+from collections.abc import Collection, Iterable
+from itertools import chain, repeat
+from typing import Any
+
+from xesim.lang.tracing.objects import slots_of
+
+_MISSING = object()
+
+
+class Witness:
+    """Every place that a walk read a reference from. They are all read again without a Python loop."""
+
+    def __init__(self) -> None:
+        self._owners: list[object] = []
+        self._attributes: list[str] = []
+        self._namespaces: list[dict[str, Any]] = []
+        self._names: list[str] = []
+        self._collections: list[Collection[Any]] = []
+        self._found: tuple[list[int], list[object]] | None = None
+
+    def watch_variables(self, variables: Iterable[tuple[dict[str, Any], str]]) -> None:
+        for namespace, name in variables:
+            self._namespaces.append(namespace)
+            self._names.append(name)
+
+    def watch(self, item: Any, *, has_fields: bool) -> None:
+        """All that can be assigned to in a function, a wrapper, a cell, a container, a class or an instance."""
+        attributes: Iterable[str] = ()
+        if isinstance(item, types.FunctionType):
+            attributes = ("__code__", "__defaults__", "__kwdefaults__")
+            self._collections.append(vars(item))
+        elif isinstance(item, types.CellType):
+            attributes = ("cell_contents",)
+        elif isinstance(item, dict):
+            self._collections += item, item.values()
+        elif isinstance(item, list | collections.deque):
+            self._collections.append(item)
+        elif has_fields and isinstance(item, type):
+            attributes = ("__bases__",)
+            self._collections += vars(item), vars(item).values()
+        elif has_fields and not isinstance(item, tuple):
+            kind: type = type(item)
+            attributes = ("__class__", *slots_of(kind), *["__dict__"] * bool(kind.__dictoffset__))
+            self._collections += (vars(item), vars(item).values()) if kind.__dictoffset__ else ()
+        for name in attributes:
+            self._owners.append(item)
+            self._attributes.append(name)
+
+    def close(self) -> None:
+        self._found = self._read()
+
+    def is_unchanged(self) -> bool:
+        now = self._read()
+        if now is None or self._found is None:
+            return False
+        return now[0] == self._found[0] and all(map(operator.is_, now[1], self._found[1]))
+
+    def _read(self) -> tuple[list[int], list[object]] | None:
+        try:
+            references = [*map(getattr, self._owners, self._attributes, repeat(_MISSING))]
+        except ValueError:  # a cell is empty
+            return None
+        references += map(dict.get, self._namespaces, self._names, repeat(_MISSING))
+        references += chain.from_iterable(self._collections)
+        return list(map(len, self._collections)), references
