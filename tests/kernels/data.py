@@ -17,6 +17,11 @@ def random(rng, shape, dtype, order="C"):
     return np.asarray(rng.integers(*dtype.limits, shape, dtype.dtype, endpoint=True), order=order)
 
 
+def random_size(rng):
+    """1, a prime, any small number, or a multiple that allows block messages."""
+    return int(rng.choice([1, rng.choice([2, 17, 61, 131]), rng.integers(2, 100), 16 * rng.integers(1, 12)]))
+
+
 def blank(shape, dtype, order="C"):
     """An output in which whatever is left unwritten shows."""
     dtype = xe.as_dtype(dtype)

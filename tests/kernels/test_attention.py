@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import xesim as xe
-from tests.kernels.data import assert_clean, assert_close, blank, random, rounding
+from tests.kernels.data import assert_clean, assert_close, blank, random, random_size, rounding
 from xesim import kernels
 
 
@@ -43,6 +43,13 @@ def test_head_sizes(head_size, arch, dtype, causal):
 )
 def test_odd_shapes(outer, queries, keys, head_size):
     check(*inputs(outer, queries, keys, head_size), scale=0.3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_shapes(seed):
+    rng = np.random.default_rng(seed)
+    q, k, v = inputs((2, 2), random_size(rng), random_size(rng), (64, 80, 96, 128)[seed])
+    check(q, k, v, causal=seed % 2 == 0, kv_lengths=rng.integers(k.shape[2] + 1, size=2), dropout_prob=seed // 2 * 0.2)
 
 
 @pytest.mark.parametrize("causal", [False, True, "bottom_right"])

@@ -1,8 +1,12 @@
 """What holds for every library kernel."""
 
+import pathlib
+import re
+
 import numpy as np
 import pytest
 
+import xesim as xe
 from tests.kernels.catalog import CASES
 from tests.kernels.data import assert_clean
 from xesim import kernels
@@ -37,3 +41,9 @@ def test_every_host_function_has_a_case_and_a_reference():
 @pytest.mark.parametrize("name", kernels.__all__)
 def test_every_public_name_has_a_docstring(name):
     assert getattr(kernels, name).__doc__
+
+
+def test_the_library_uses_only_public_names():
+    source = "\n".join(path.read_text(encoding="utf-8") for path in pathlib.Path(kernels.__file__).parent.rglob("*.py"))
+    assert set(re.findall(r"^ *((?:from|import) xesim.*)", source, re.M)) == {"import xesim as xe"}
+    assert set(re.findall(r"\bxe\.(\w+)", source)) <= set(xe.__all__)

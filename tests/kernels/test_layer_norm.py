@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import xesim as xe
-from tests.kernels.data import ARCHS, FP32, assert_clean, assert_close, blank, random
+from tests.kernels.data import ARCHS, FP32, assert_clean, assert_close, blank, random, random_size
 from xesim import kernels
 
 SHAPES = [(1, 1), (7, 3), (5, 211), (37, 48), (2, 3, 768), (3, 4096), (2, 2052), (0, 32), (96,)]
+SHAPES += [(random_size(rng), random_size(rng)) for rng in map(np.random.default_rng, range(4))]
 CASES = [(shape, ARCHS[i % 3], (xe.fp32, xe.fp16, xe.bf16, xe.fp32)[i % 4]) for i, shape in enumerate(SHAPES)]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import xesim as xe
-from tests.kernels.data import assert_clean, blank, random
+from tests.kernels.data import assert_clean, blank, random, random_size
 from xesim import kernels
 
 WAYS = [(dtype, slm) for dtype in (xe.uint8, xe.bf16, xe.fp32, xe.fp64) for slm in (False, True)][:-1]
@@ -31,6 +31,12 @@ def test_types_and_shapes(arch, shapes, dtype, through_slm):
 @pytest.mark.parametrize("through_slm", [False, True])
 def test_layouts(orders, through_slm):
     check((80, 48), xe.fp16, orders, through_slm=through_slm, tile_size=16)
+
+
+@pytest.mark.parametrize("seed", range(7))
+def test_random_shapes(seed):
+    rng, (dtype, through_slm) = np.random.default_rng(seed), WAYS[seed]
+    check((random_size(rng), random_size(rng)), dtype, rng.choice(["C", "F"], 2), through_slm=through_slm)
 
 
 def test_each_way_sends_its_own_messages():

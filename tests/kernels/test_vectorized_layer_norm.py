@@ -27,10 +27,14 @@ EPSILON = 1 / 16
 
 
 def exact_rows(shape, dtype):
-    """Neighbours pair up around a mean that is zero or a power of two, with few bits, so every sum is exact."""
+    """Neighbours pair up around a mean that is zero or a power of two, with few bits, so every sum is exact.
+
+    The deviations repeat after a power of two, so that the variance is exact too.
+    """
     rng = np.random.default_rng(shape)
     means = rng.choice([16, 32] if dtype is xe.uint8 else [0, 8, 16], (*shape[:-1], 1, 1))
-    pairs = means + rng.integers(0, 16, (*shape[:-1], shape[-1] // 2, 1)) * [1, -1]
+    period = shape[-1] & -shape[-1]
+    pairs = means + np.tile(rng.integers(0, 16, (*shape[:-1], period // 2, 1)), (shape[-1] // period, 1)) * [1, -1]
     return (pairs.reshape(shape) / (8 if dtype.is_float else 1)).astype(dtype.dtype)
 
 
@@ -44,9 +48,6 @@ def run_as_benchdnn(shape, flags, src_type=xe.fp32, dst_type=xe.fp32, ss_type=xe
     expected, mean, variance = kernels.vectorized_layer_norm_reference(src, **given, **stats if "G" in flags else {})
     assert_clean(kernels.vectorized_layer_norm(src, dst, **given, **stats, use_global_stats="G" in flags, arch=arch))
 
-    if "G" not in flags:  # exact sums, times the rounded 1 / C, leave nothing to allow for
-        times_reciprocal = [np.float32(each * shape[-1]) * np.float32(1 / shape[-1]) for each in (mean, variance)]
-        mean, variance = times_reciprocal
     assert np.array_equal(stats["variance"], variance)
     assert (stats["mean"] == (0.5 if "M" in flags else mean)).all()
 
