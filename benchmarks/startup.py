@@ -10,9 +10,9 @@ import tempfile
 import time
 
 import numpy as np
+from xesim.kernels.norm import forward
 
 from benchmarks.workloads import random_halves
-from xesim.kernels.norm import forward
 
 _FIRST_LAUNCH = "import numpy as np, xesim as xe; a = np.ones((64, 64), np.float16); xe.kernels.copy(a, a.copy())"
 _EDITS = ("* scale * factor", "* factor * scale", "* (scale * factor)", "/ (1 / scale) * factor")

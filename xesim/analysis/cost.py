@@ -9,12 +9,13 @@ import numpy as np
 
 from xesim.analysis.messages import decode
 from xesim.engine.assembly.observe import Count, Sample
-from xesim.engine.log import Log
+from xesim.engine.log import Entry, Log
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.findings import Party
 from xesim.hardware.messages import MASKED, Message
 from xesim.ir import operations as ops
+from xesim.ir.program import Origin
 
 
 @attrs.define
@@ -64,9 +65,7 @@ class Cost:
     def __repr__(self) -> str:
         rows = [("line", "messages", "bytes", "line bytes", "partial stores", "bank conflicts", "dpas")]
         named = {
-            Party(file, line).place: each
-            for (file, line), each in self.by_line.items()
-            if each.messages or each.dpas
+            Party(file, line).place: each for (file, line), each in self.by_line.items() if each.messages or each.dpas
         }
         for name, each in (named | {"total": self.total}).items():
             numbers = (each.messages.total(), each.bytes_requested, each.cache_lines * CACHE_LINE_BYTES)
@@ -105,7 +104,7 @@ def count_by_line(log: Log, banks: int = 16, bank_bytes: int = 4) -> dict[tuple[
                 counts.bytes_requested += nbytes
                 counts.cache_lines += touched
                 counts.partial_line_stores += (touched - whole) * op.writes
-    samples = defaultdict(list)
+    samples: dict[tuple[ops.Operation, Origin], list[Entry]] = defaultdict(list)
     for entry in log.entries(Sample):
         key = entry.instruction.op, entry.instruction.origin
         if entry.group == (samples[key][0].group if samples[key] else entry.group):  # the same with any workers

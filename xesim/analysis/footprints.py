@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-import attrs
 import numba
 import numpy as np
 
@@ -50,7 +49,7 @@ class Footprint:
         for index, placement in enumerate(log.placements):
             start = memory.host - log.bindings[index].memory.host + placement.offset
             if (start < placement.domain_bytes and start + memory.size > 0) or not memory.size:
-                self._placement = attrs.evolve(placement, offset=start)
+                self._placement = placement._replace(offset=start)
                 if placement.domain:
                     return
         if not hasattr(self, "_placement"):
@@ -71,10 +70,10 @@ class Footprint:
         return [np.lib.stride_tricks.as_strided(each, array.shape, tuple(strides * each.itemsize)) for each in maps]
 
     def coverage(self) -> Array:
-        return self._painted[0].copy()
+        return np.array(self._painted[0])
 
     def undefined(self) -> Array:
-        return self._painted[2].copy()
+        return np.array(self._painted[2])
 
     def writers(self) -> Array:
         sites, which = np.unique(self._writes["site"], return_inverse=True)

@@ -58,9 +58,8 @@ def describe_message_fault(op: ops.Send, fault: Fault, log: Log, arch: Arch) -> 
         if isinstance(op, ops.SendBlock1d):
             place = Place.of(binding, offset, offset + values[0] - 1)
         verb = "writes" if op.writes else "reads"
-        message = (
-            f"{op.kind} {verb} {values[0]} bytes {where} of {place.buffer}, from {place.start}; its shape is {place.shape}"
-        )
+        message = f"{op.kind} {verb} {values[0]} bytes {where} of {place.buffer}, from {place.start}"
+        message += f"; its shape is {place.shape}"
         hint = f"{RULES[rule].hint} A 1D block ignores the surface's shape." * isinstance(op, ops.SendBlock1d)
         return [RULES[rule].finding(message, hint, **place.fields)]
     if isinstance(op, ops.SendBlock2d):

@@ -39,6 +39,8 @@ def probes_in(log: Log) -> dict[str, list[Probe]]:
 
 def printed_text(log: Log) -> str:
     """Each print's text after the name of its thread, up to the limit."""
+    if not log.chunks:
+        return ""
     parts, at_line_start = [], True
     entries = log.entries(ops.Print)[:PRINT_LIMIT]
     for entry in entries:

@@ -118,7 +118,7 @@ class History:
         if isinstance(op, ops.SendBlock2d):
             byte = int(op.block.register_index.flat[byte // op.elem_bytes]) * op.elem_bytes + byte % op.elem_bytes
         entries = self._messages[int(record["group"])] if self._traced else []
-        at = bisect.bisect_left(entries, record["order"], key=lambda each: each.order)
+        at = bisect.bisect_left(entries, int(record["order"]), key=lambda each: each.order)
         if at == len(entries):
             name = self._log.bindings[int(record["buffer"])].buffer.name
             message = Message(**static_fields(op), buffer=name, **attrs.asdict(party))

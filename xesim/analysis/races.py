@@ -81,4 +81,5 @@ def _hint(race: Array, own: Party, other: Party, log: Log, *, is_local: bool) ->
     if race["last_sync"] < 0:
         return f"{flag}No barrier orders them. Put one {between}."
     line = log.sites[int(race["last_sync"])].instruction.origin.line
-    return f"{flag}The last barrier that thread {own.thread} passed is at line {line}, and does not order them. Put one {between}."
+    passed = f"The last barrier that thread {own.thread} passed is at line {line}"
+    return f"{flag}{passed}, and does not order them. Put one {between}."

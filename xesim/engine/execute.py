@@ -6,7 +6,6 @@ import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
-import attrs
 import numpy as np
 
 from xesim.engine.assembly.assemble import Executable, assemble
@@ -16,11 +15,11 @@ from xesim.engine.ledgers import BYTES_PER_BYTE, place
 from xesim.engine.log import TALLY, Binding, Log
 from xesim.engine.memory import HostMemory, address_of, describe_slm
 from xesim.engine.vm import state
+from xesim.engine.vm.primitives import WORD
 from xesim.engine.worker import Queue, Stall, Worker
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Party
-from xesim.ir import operations as ops
 from xesim.ir.program import Program
 from xesim.ir.values import Buffer, Value
 
@@ -59,9 +58,7 @@ def execute(
     executable = assemble(program, options)
     launch = _Launch(program, executable, arrays, parameters, grid, checked=options.checked)
     # The order of global atomics and of a seeded schedule must not depend on timing.
-    ordered = grid.schedule is not None or any(
-        isinstance(op, ops.SendAtomic) and op.space is MemSpace.global_ for op in program.messages
-    )
+    ordered = grid.schedule is not None or program.has_global_atomics
     first = launch.add_worker()
     try:
         if first.run(_SOLO_FUEL) != state.FINISHED:
@@ -84,15 +81,15 @@ class _Launch:
     ) -> None:
         self._checked = checked
         self._stall: Stall | None = None
-        written = {buffer.index for op in program.messages if op.writes for buffer in op.buffers}
+        written = {buffer.index for buffer in program.written}
         spans = [(each.host, each.size) for each in arrays]
         self._placements = place(spans, [checked and index in written for index in range(len(arrays))])
         self._program, self._executable, self._queue = program, executable, Queue(grid)
         self._workers: list[tuple[Worker, Array]] = []
         self._failure: BaseException | None = None
+        given = b"".join(parameters[value].tobytes().ljust(WORD, b"\0") for value in program.parameters.values())
         self._preset = executable.preset.copy()
-        for value, start in executable.parameters.items():
-            self._preset[start : start + value.nbytes] = parameters[value].view(np.uint8)
+        self._preset.data[state.FRAME_HEADER_BYTES : state.FRAME_HEADER_BYTES + len(given)] = given
         self._buffers = np.zeros(len(program.buffers), state.Memory.numpy_dtype())
         self._bindings = {}
         table = address_of(self._buffers)
@@ -103,7 +100,7 @@ class _Launch:
                 self._bindings[buffer.index] = bind_slm(buffer)
             else:
                 arrays[buffer.index].describe(record)
-                record.domain, record.domain_offset, _ = attrs.astuple(self._placements[buffer.index])
+                record.domain, record.domain_offset, _ = self._placements[buffer.index]
                 self._bindings[buffer.index] = Binding(buffer, arrays[buffer.index], arrays[buffer.index].address)
 
     def add_worker(self) -> Worker:

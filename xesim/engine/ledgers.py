@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import attrs
 import numpy as np
 
 from xesim.engine.memory import address_of
@@ -70,8 +70,7 @@ class Sweep:
         return list(self._races[: self.header.race_count].copy())
 
 
-@attrs.frozen
-class Placement:
+class Placement(NamedTuple):
     """Where an array lies among those that it shares bytes with. Domain 0 is for those that nothing writes."""
 
     domain: int
@@ -88,7 +87,7 @@ def place(spans: Sequence[tuple[int, int]], written: Sequence[bool]) -> list[Pla
             groups.append([])
         groups[-1].append(index)
         end = max(end, sum(spans[index]))
-    placements = {}
+    placements: dict[int, Placement] = {}
     for domain, members in enumerate(groups, 1):
         start, is_written = spans[members[0]][0], any(written[each] for each in members)
         size = max(sum(spans[each]) for each in members) - start

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Iterator, MutableMapping, Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -24,6 +25,7 @@ from xesim.ir.program import Instruction, Origin
 from xesim.ir.values import Buffer, Value
 
 TALLY = np.dtype([*state.Tally.numpy_dtype().descr, ("values", np.int64, state.TALLY_VALUES)])
+_TALLY_WORDS, _HEADER_WORDS = state.TALLY_BYTES // WORD, state.TALLY_HEADER_BYTES // WORD
 _ONLY_FAULTS = (ops.Report, Use, Disabled, Mirror)
 """The first tally of any other step counts its visits."""
 
@@ -38,14 +40,13 @@ class Binding:
     """Virtual."""
 
 
-@attrs.frozen
-class Fault:
+class Fault(NamedTuple):
     """The first of `count` times that one step ran, or went wrong in one way."""
 
     instruction: Instruction
     kind: int
     """Which of the step's tallies it is."""
-    count: int
+    count: int  # type: ignore[assignment]
     group: int
     thread: int
     order: int
@@ -81,9 +82,9 @@ class Log:
     bindings: dict[int, Binding] = attrs.Factory(dict)
     """By the buffer's index."""
     sites: MutableMapping[int, Site] = attrs.Factory(dict)
-    visits: dict[tuple[ops.Operation, Origin], Fault] = attrs.Factory(dict)
-    """How often each message, barrier, probe or print was reached, and by whom first."""
-    faults: list[Fault] = attrs.Factory(list)
+    _unread: list[tuple[Sequence[Site], Array]] = attrs.Factory(list)
+    _visits: dict[tuple[ops.Operation, Origin], Fault] = attrs.Factory(dict)
+    _faults: list[Fault] = attrs.Factory(list)
     deadlocks: list[Deadlock] = attrs.Factory(list)
     deadlock_count: int = 0
     chunks: list[Array] = attrs.Factory(list)
@@ -98,28 +99,44 @@ class Log:
     races: list[Array] = attrs.Factory(list)
     stall: Stall | None = None
 
+    @property
+    def visits(self) -> dict[tuple[ops.Operation, Origin], Fault]:
+        """How often each message, barrier, probe or print was reached, and by whom first."""
+        self._read_tallies()
+        return self._visits
+
+    @property
+    def faults(self) -> list[Fault]:
+        self._read_tallies()
+        return self._faults
+
     def add_tallies(self, sites: Sequence[Site], tallies: Array) -> None:
-        counted = np.flatnonzero(tallies["count"])
-        rows = dict(zip(counted.tolist(), tallies[counted].tolist(), strict=True))
-        for site in sites:
-            instruction, op = site.instruction, site.instruction.op
-            for kind, index in enumerate(site.tallies):
-                if index in rows:
-                    count, group, thread, order, values = rows[index]
-                    fault = Fault(instruction, kind, count, group, thread, order, np.array(values))
-                    if kind or isinstance(op, _ONLY_FAULTS):
-                        self.faults.append(fault)
-                    else:
-                        self._visit(fault)
+        """They are read when they are first needed, which for an unchecked run may be never."""
+        self._unread.append((sites, tallies))
+
+    def _read_tallies(self) -> None:
+        while self._unread:
+            sites, tallies = self._unread.pop(0)
+            words, at = tallies.view(np.int64).reshape(-1, _TALLY_WORDS), 0
+            counted = np.flatnonzero(words[:, 0])
+            rows = words[counted]
+            for index, header, values in zip(counted.tolist(), rows[:, :_HEADER_WORDS].tolist(), rows[:, _HEADER_WORDS:], strict=True):
+                while index not in sites[at].tallies:
+                    at += 1
+                count, group, thread, order = header
+                fault = Fault(sites[at].instruction, index - sites[at].tallies.start, count, group, thread, order, values)
+                if fault.kind or isinstance(fault.instruction.op, _ONLY_FAULTS):
+                    self._faults.append(fault)
+                else:
+                    self._visit(fault)
 
     def _visit(self, visit: Fault) -> None:
         key = visit.instruction.op, visit.instruction.origin
         if isinstance(key[0], Follow):
             return
-        if key in self.visits:
-            first, later = sorted((self.visits[key], visit), key=lambda each: (each.group, each.order))
-            visit = attrs.evolve(first, count=first.count + later.count, values=first.values + later.values)
-        self.visits[key] = visit
+        if (earlier := self._visits.setdefault(key, visit)) is not visit:
+            first, later = sorted((earlier, visit), key=lambda each: (each.group, each.order))
+            self._visits[key] = first._replace(count=first.count + later.count, values=first.values + later.values)
 
     def add_worker(self, worker: Worker) -> None:
         self.chunks += worker.take_log()
@@ -145,14 +162,14 @@ class Log:
 
     def extend(self, later: Log) -> None:
         """Adds what one instruction of immediate mode left."""
-        self.faults += later.faults
+        self._faults += later.faults
         self.chunks += later.chunks
         for visit in later.visits.values():
             self._visit(visit)
 
     def entries(self, kind: type[ops.Operation]) -> list[Entry]:
         """Those of one operation, group by group, and within a group in the order that they happened."""
-        if kind is not Follow and not self.count(kind):
+        if not self.chunks or (kind is not Follow and not self.count(kind)):
             return []
         return sorted(self._entries(kind), key=lambda entry: entry.group)
 

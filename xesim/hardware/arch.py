@@ -11,7 +11,7 @@ NAMED_BARRIERS = 32
 SLM_ALIGNMENT_BYTES = 64
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Arch:
     """One GPU architecture."""
 

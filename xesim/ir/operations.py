@@ -90,7 +90,7 @@ class Insert(Operation):
     region: Region
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, cache_hash=True)
 class Send(Operation):
     """A memory message. Its operands begin with a pointer: (buffer index, int64 byte offset)."""
 
@@ -123,7 +123,7 @@ class Transfer(Send):
         return self.action == "store"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, cache_hash=True)
 class SendBlock2d(Transfer):
     """(pointer, width in bytes, height, pitch in bytes, x, y, [data]), as int32.
 
@@ -138,7 +138,7 @@ class SendBlock2d(Transfer):
         return f"block2d_{self.action}"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, cache_hash=True)
 class SendBlock1d(Transfer):
     """(pointer, [data]): `count` consecutive units."""
 
@@ -148,7 +148,7 @@ class SendBlock1d(Transfer):
         return f"block_{self.action}"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, cache_hash=True)
 class SendLanes(Transfer):
     """(pointer, int64 byte offsets, predicates, [data]). Unit k of lane i is item `k * lanes + i`."""
 
@@ -159,7 +159,7 @@ class SendLanes(Transfer):
         return "scatter" if self.writes else "gather"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, cache_hash=True)
 class SendAtomic(Send):
     """(pointer, int64 byte offsets, predicates, value, expected): gives what each lane found in memory."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 import attrs
 
 from xesim.hardware.choices import MemSpace
-from xesim.ir.operations import Extract, Insert, Operation, Send
+from xesim.ir.operations import Extract, Insert, Operation, Send, SendAtomic
 from xesim.ir.values import Buffer, Value
 
 
@@ -104,7 +105,7 @@ class Ids:
     """The same within the work-group."""
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class Program:
     """What one thread of a kernel does. `print` it to read it."""
 
@@ -121,7 +122,16 @@ class Program:
     def _find_messages(self) -> tuple[Send, ...]:
         return tuple(each.op for each in instructions(self.body) if isinstance(each.op, Send))
 
-    @property
+    @functools.cached_property
+    def written(self) -> frozenset[Buffer]:
+        """The buffers that a message may write."""
+        return frozenset(buffer for op in self.messages if op.writes for buffer in op.buffers)
+
+    @functools.cached_property
+    def has_global_atomics(self) -> bool:
+        return any(isinstance(op, SendAtomic) and op.space is MemSpace.global_ for op in self.messages)
+
+    @functools.cached_property
     def slm_bytes(self) -> int:
         ends = (each.address + each.nbytes for each in self.buffers if each.space is MemSpace.local)
         return max(ends, default=0)

@@ -22,7 +22,7 @@ from xesim.lang.vector import Vector
 def check_dpas_types(accumulator: DType, a: DType, b: DType) -> None:
     if not ({a, b} <= {int8, uint8} or (a is b and a in (fp16, bf16, tf32))):
         raise ConfigError(
-            f"dpas-operand-types: DPAS does not multiply {a} by {b}; make both fp16, both bf16, both tf32 or 8-bit integers"
+            f"dpas-operand-types: DPAS does not multiply {a} by {b}; make both fp16, bf16, tf32 or 8-bit integers"
         )
     legal = (int32, uint32) if a.is_integer else (fp32,) if a is tf32 else (fp32, a)
     if accumulator not in legal:

@@ -77,7 +77,7 @@ class Pointer(Composite):
 
     def _point_at(self, buffer: Buffer, geometry: Geometry) -> None:
         start = integer(buffer.index, "index"), integer(0, "offset", int64)
-        self.__attrs_init__(buffer.dtype, buffer.space, frozenset({buffer}), *start, geometry)  # type: ignore[attr-defined]
+        self.__attrs_init__(buffer.dtype, buffer.space, frozenset({buffer}), *start, geometry)
 
     @classmethod
     def _to(cls, buffer: Buffer, geometry: Geometry) -> Pointer:

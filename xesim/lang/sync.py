@@ -38,7 +38,7 @@ class NamedBarrier(Composite):
     id: Int
     producers: Int
     consumers: Int
-    role: Int = attrs.field(default="producer_consumer", converter=_role_code)
+    role: Int = attrs.field(default=BarrierRole.producer_consumer.code, converter=_role_code)
 
     def arrive(self) -> None:
         """Signals the barrier, and goes on."""

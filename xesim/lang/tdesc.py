@@ -69,7 +69,7 @@ class TDesc(Composite, Drawable):
 
     def moved(self, x: Int = 0, y: Int = 0) -> TDesc:
         """The same block, that much further on."""
-        return attrs.evolve(self, x=self.x + x, y=self.y + y)  # type: ignore[operator]
+        return attrs.evolve(self, x=self.x + x, y=self.y + y)
 
     def check(
         self, elem_bytes: int, op: str = "load", *, transpose: bool = False, vnni: bool = False, arch: str = "pvc"

@@ -52,8 +52,7 @@ class Job:
         """The indices of the array arguments that a message may write."""
         if self.program is None:
             return [index for index, each in enumerate(self.memories) if each.array.flags.writeable]
-        buffers = {buffer for op in self.program.messages if op.writes for buffer in op.buffers}
-        return sorted(each.index for each in buffers if each.space is MemSpace.global_)
+        return sorted(each.index for each in self.program.written if each.space is MemSpace.global_)
 
     @property
     def outputs(self) -> list[Array]:
@@ -100,8 +99,11 @@ class Job:
     def _execute(self) -> Log:
         assert self.program is not None
         parameters = {value: self.arguments.scalars[name][1] for name, value in self.program.parameters.items()}
-        report = observer().on_progress
-        progress = report and (lambda done: report(self.name, done, self.grid.group_count))
+
+        def progress(done: int) -> None:
+            if (report := observer().on_progress) is not None:
+                report(self.name, done, self.grid.group_count)
+
         try:
             log = execute(self.program, self.memories, parameters, self.grid, self.options, self.workers, progress)
         except Interrupted as interrupt:

@@ -110,7 +110,7 @@ class Run(Drawable):
             for each in self._log.bindings.values()
             if each.buffer.space is MemSpace.local
         )
-        peak = self.program and peak_registers(self.program)[0]
+        peak = peak_registers(self.program)[0] if self.program else None
         return Cost(count_by_line(self._log), max(ends, default=0), peak, self.arch.register_budget_bytes, self._log)
 
     @property

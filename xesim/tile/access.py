@@ -63,7 +63,7 @@ class Access(Static, Drawable):
         self.messages: list[Message] = recording.messages
         self.findings: list[Finding] = recording.findings
         self._plan, self._at, self._instructions = plan, at, recording.instructions
-        self._storage = tile and tile.reg._storage
+        self._storage = tile.reg._storage if tile else None
         self.registers: Array | None = tile.reg.numpy() if tile and not current().is_tracing else None
         """The tile's elements afterwards, in register order."""
 
@@ -88,7 +88,9 @@ class Access(Static, Drawable):
                 sources.append(Source("padding" if address == PADDING else "clipped", message))
             else:
                 # Of the ways to name an address, the one whose column is nearest the tile's.
-                ends = (min(max(each, 0), surface.width) for each in (surface.x, surface.x + self._plan.memory_shape[0]))
+                ends = (
+                    min(max(each, 0), surface.width) for each in (surface.x, surface.x + self._plan.memory_shape[0])
+                )
                 is_clipped = self.msg_type not in ("block_1d", "scatter")
                 middle = ((sum(ends) if is_clipped else 2 * surface.x + self._plan.memory_shape[0]) - 1) * size // 2
                 pitch = max(surface.pitch_bytes, 1)

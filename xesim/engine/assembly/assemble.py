@@ -23,7 +23,6 @@ from xesim.hardware.errors import TraceError
 from xesim.ir.operations import Mma, Report
 from xesim.ir.program import Instruction, Label, Origin, Program
 from xesim.ir.simplify import drop_unused, rewrite
-from xesim.ir.values import Value
 
 MAX_FRAME_BYTES = 16 << 20
 """The most that one thread's registers and temporaries may take. Hardware has 16 KiB."""
@@ -39,8 +38,7 @@ class Executable:
     largest_entry: int
     frame_bytes: int
     preset: Array
-    """The start of every frame: room for the ids and parameters, and the constants."""
-    parameters: dict[Value, int]
+    """The start of every frame: room for the ids and for a word for each parameter, and the constants."""
     origins: list[tuple[int, Origin]]
     sources: Sources
 
@@ -92,7 +90,6 @@ def _assemble(program: Program, options: Options) -> Executable:
         encoder.largest_entry,
         allocation.frame_bytes,
         preset,
-        parameters,
         origins or [(0, Origin())],
         sources,
     )

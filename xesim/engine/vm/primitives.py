@@ -30,7 +30,7 @@ class Record:
     FIELDS: ClassVar[tuple[str, ...]] = ()
     SIZE: ClassVar[int] = 0
     _structure: ClassVar[Any]
-    _dtype: ClassVar[Any]
+    _dtype: ClassVar[np.dtype[Any]]
 
     def __init_subclass__(cls) -> None:
         cls.FIELDS = (*cls.FIELDS, *cls.__annotations__)
@@ -46,7 +46,7 @@ class Record:
 
     @classmethod
     def numpy_dtype(cls) -> np.dtype[Any]:
-        return np.dtype(cls._dtype)
+        return cls._dtype
 
 
 def accessor(record: type[RecordType]) -> Callable[[int], RecordType]:
