@@ -85,7 +85,9 @@ class Messages(Sequence[Message]):
             else np.array(column, float if None in column else int)
             for name, column in columns.items()
         ]
-        records: Array = np.rec.fromarrays(arrays, dtype=[(name, each.dtype) for name, each in zip(columns, arrays, strict=True)])
+        records: Array = np.rec.fromarrays(
+            arrays, dtype=[(name, each.dtype) for name, each in zip(columns, arrays, strict=True)]
+        )
         return records
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -120,11 +120,15 @@ class Log:
             words, at = tallies.view(np.int64).reshape(-1, _TALLY_WORDS), 0
             counted = np.flatnonzero(words[:, 0])
             rows = words[counted]
-            for index, header, values in zip(counted.tolist(), rows[:, :_HEADER_WORDS].tolist(), rows[:, _HEADER_WORDS:], strict=True):
+            for index, header, values in zip(
+                counted.tolist(), rows[:, :_HEADER_WORDS].tolist(), rows[:, _HEADER_WORDS:], strict=True
+            ):
                 while index not in sites[at].tallies:
                     at += 1
                 count, group, thread, order = header
-                fault = Fault(sites[at].instruction, index - sites[at].tallies.start, count, group, thread, order, values)
+                fault = Fault(
+                    sites[at].instruction, index - sites[at].tallies.start, count, group, thread, order, values
+                )
                 if fault.kind or isinstance(fault.instruction.op, _ONLY_FAULTS):
                     self._faults.append(fault)
                 else:
