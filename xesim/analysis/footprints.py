@@ -84,7 +84,7 @@ class Footprint:
             self._writes["thread"],
             lines[which],
         )
-        return table[self._painted[1]].view(np.recarray)
+        return table.take(self._painted[1]).view(np.recarray)
 
     def last_write(self, offset: int) -> tuple[Array, int] | None:
         """The last record that wrote a byte of the element at this offset, and that byte's place in its operand."""
