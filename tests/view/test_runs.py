@@ -37,6 +37,12 @@ def test_an_unknown_way_to_colour_is_refused():
         xe.view.draw_writers(*written(20), by="lane")
 
 
+def test_an_array_too_large_to_map_is_refused():
+    run = xe.launch(write_rows, np.zeros((1, 1 << 28), np.float32), 16)
+    with pytest.raises(ValueError, match="pass a slice"):
+        xe.view.draw_writers(run, "dst")
+
+
 def steps_of(run):
     return [[label.split(" @")[0] for label in row] for row in grids(xe.view.draw_barriers(run))[0].labels]
 

@@ -22,6 +22,7 @@ from xesim.view.messages import describe, has_address, is_store
 from xesim.view.numbers import pack
 from xesim.view.panels import printable
 from xesim.view.picture import static
+from xesim.view.writers import is_mappable
 
 _BUDGET_BYTES = 4 << 20
 """For one work-group in a notebook, and for all of them in a saved report."""
@@ -153,11 +154,12 @@ class Trace:
         return max(named, key=lambda at: 0 <= address - named[at].address < named[at].memory.size)
 
     def _last_writers(self, which: int, elements: Array) -> list[Any] | None:
-        buffer = self._bindings[which].buffer
-        if buffer.space is MemSpace.local or not self._knows_writers or elements.max(initial=-1) < 0:
+        binding = self._bindings[which]
+        is_known = self._knows_writers and binding.buffer.space is MemSpace.global_ and is_mappable(binding.memory)
+        if not is_known or elements.max(initial=-1) < 0:
             return None
         if which not in self._writers:
-            self._writers[which] = self._run.writers(self._bindings[which].memory.array).reshape(-1)
+            self._writers[which] = np.asarray(self._run.writers(binding.memory.array)).reshape(-1)
         writers = self._writers[which][np.maximum(elements, 0)]
         return [pack(writers[field]) for field in ("group", "thread", "line")]
 

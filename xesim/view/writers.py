@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from xesim.engine.memory import HostMemory
 from xesim.runtime.run import Run
 from xesim.view.cells import Cells, Zoom
 from xesim.view.folding import Folding
@@ -21,7 +22,13 @@ _SWATCHES = [
     Swatch("written with an undefined value", RED, 0.3, "slashes", "?", rank=8),
     NOTHING,
 ]
+_MOST_ELEMS = 1 << 27
 _LABELS = {"thread": "group (g) and thread (t)", "group": "work-group", "line": "source line"}
+
+
+def is_mappable(memory: HostMemory) -> bool:
+    """A map of writers takes about 30 bytes for each element that the array spans."""
+    return memory.size <= _MOST_ELEMS * memory.array.itemsize
 
 
 def _names_of(run: Run, array: Any) -> list[str]:
@@ -31,10 +38,12 @@ def _names_of(run: Run, array: Any) -> list[str]:
 def draw_writers(run: Run, array: Any, *, by: str = "thread", zoom: Zoom = None) -> Picture:
     """Who last wrote each element of an argument, by "thread", "group" or "line", and what was missed or written twice.
 
-    `array` is the array or the argument's name.
+    `array` is the array, any view of it, or the argument's name.
     """
     if by not in _LABELS:
         raise ValueError(f"by must be one of {', '.join(map(repr, _LABELS))}, not {by!r}")
+    if not is_mappable(run._memory(array)):
+        raise ValueError(f"this array spans more than {_MOST_ELEMS:,} elements; pass a slice of it")
     footprint = run._footprint(array, "draw_writers")
     writers, coverage, undefined = footprint.writers(), footprint.coverage(), footprint.undefined()
     names = [array] if isinstance(array, str) else _names_of(run, array)

@@ -192,7 +192,8 @@ class Explorer {
     } else if (buffer.isShared) {
       say(`No thread had written it before this message${step.stores ? "" : ", so it is undefined"}.`);
     }
-    if (!step.writers) return;
+    if (buffer.isShared) return;
+    if (!step.writers) return say("Its last writer in the run is not known: the checks were off, or the run too large.");
     const [group, thread, line] = step.writers.map((packed) => unpack(packed)[register]);
     if (thread < 0) say("Nothing in this run wrote it: it came with the array.");
     else say(`Its last writer in the run is thread ${thread} of group ${group}, at line ${line}.`);
