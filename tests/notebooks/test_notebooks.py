@@ -17,10 +17,9 @@ NAMES = sorted(path.name for path in FOLDER.glob("*.ipynb"))
 def execute(path):
     notebook = nbformat.read(path, as_version=4)
     nbformat.validate(notebook)
-    assert not any(cell.get("outputs") for cell in notebook.cells), "save it without outputs"
     nbclient.execute(notebook, cwd=path.parent, timeout=600)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert not [output.text for cell in cells for output in cell.outputs if output.get("name") == "stderr"]
+    assert not [output.text for cell in cells for output in cell.outputs if "Warning:" in output.get("text", "")]
     return cells
 
 

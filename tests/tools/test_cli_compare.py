@@ -43,8 +43,9 @@ def test_agreement(xesim, line):
 
 
 def test_a_difference_is_named(xesim):
-    status, out, _ = xesim("compare good.bin shifted.bin --dtype fp32 --shape 16,32 --json result.json")
+    status, out, _ = xesim("compare good.bin shifted.bin --dtype fp32 --shape 16,32 --json result.json --save a.svg")
     assert status == 1
+    assert "(2, 0)" in Path("a.svg").read_text()
     assert "shifted by (dy, dx) = (2, 0)" in out
     assert json.loads(Path("result.json").read_text())["pattern"]["details"] == {"dy": 2, "dx": 0}
     assert json.loads(xesim("compare good.npy shifted.bin --json -").out)["count"] == 512

@@ -153,6 +153,14 @@ def test_multiples(good):
     assert compare(good, good * 0.9).pattern.details["factor"] == pytest.approx(0.9, 1e-3)
 
 
+def test_a_bias_just_past_the_tolerance_is_no_factor():
+    random = np.random.default_rng(0)
+    good = (64 + random.standard_normal((48, 64))).astype(xe.bf16)
+    result = compare(good, (good + random.uniform(0, 3, good.shape)).astype(xe.bf16))
+    assert result.count > 100
+    assert result.pattern is None
+
+
 def test_other_ranks(good):
     line = good.ravel()
     assert compare(line, np.roll(line, 300)).pattern.details == {"dy": 0, "dx": 300}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 
 import numpy as np
 
@@ -27,9 +28,7 @@ def run(_: argparse.Namespace) -> int:
     out, mask = np.empty_like(x), np.empty(x.shape, np.uint8)
     shared = {"bias": bias, "residual": residual, "mask": mask, "dropout_prob": _DROPOUT_PROB}
 
-    def launch() -> xe.Run:
-        return kernels.layer_norm(x, gamma, beta, out, fused="bias_rng_dropout_resAdd_ln", **shared)
-
+    launch = functools.partial(kernels.layer_norm, x, gamma, beta, out, fused="bias_rng_dropout_resAdd_ln", **shared)
     first, again = launch(), launch()
     expected = kernels.layer_norm_reference(x, gamma, beta, **shared)
     error = np.abs(out - expected)

@@ -43,7 +43,8 @@ def find_multiple(damage: Damage) -> Pattern | None:
                 "Atomic tiles overlap, or the output was not zeroed before another launch.",
                 {"times": times},
             )
-        if damage.count >= 4 * FEWEST_ELEMENTS and fits(ratio):
+        # A factor near the tolerance fits any error that has just crossed it.
+        if damage.count >= 4 * FEWEST_ELEMENTS and abs(ratio - 1) > 8 * damage.tolerance.rtol and fits(ratio):
             hint = "Look for a scale that is missing or applied twice, or a mean over the wrong count."
             return Pattern("scaled", f"scaled: each is {ratio:.4g} times what it should be", hint, {"factor": ratio})
     return None
