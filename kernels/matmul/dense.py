@@ -76,15 +76,15 @@ def gemm(
     if tf32 and dtype is not xe.fp32:
         raise TypeError(f"tf32=True is for fp32 operands, not {dtype}")
     arch, result = arch_of(options), checked_result(out, (len(left), right.shape[1]), {"a": left, "b": right})
-    operands = Matrix.of(left, arch, "a"), Matrix.of(right, arch, "b")
-    is_plain = all(each.msg_type == "block_2d" for each in (*operands, Matrix.of(result, arch, "out")))
+    matrices = Matrix.of(left, arch, "a"), Matrix.of(right, arch, "b"), Matrix.of(result, arch, "out")
+    is_plain = all(each.msg_type == "block_2d" for each in matrices)
     is_compact = through_slm or split_k != 1 or not is_plain
     rows = max(len(left), 16) if through_slm else len(left)  # no piece of a cooperative load is shorter
     tiling = tiling or GemmTiling.choose(rows, right.shape[1], dtype, arch, compact=is_compact)
     knobs = {"prefetch_stages": prefetch_stages, "sync_period": sync_period}
     tiling = attrs.evolve(tiling, **{name: value for name, value in knobs.items() if value is not None})
     multiply = GroupGemm(tiling, arch, tf32=bool(tf32), through_slm=bool(through_slm))
-    return launch_gemm(*operands, result, multiply, epilogue, split_k, options)
+    return launch_gemm(*matrices, multiply, epilogue, split_k, options)
 
 
 def checked_result(out: Any, shape: tuple[int, int], inputs: dict[str, Any]) -> Array:
@@ -96,7 +96,7 @@ def checked_result(out: Any, shape: tuple[int, int], inputs: dict[str, Any]) -> 
 def launch_gemm(
     a: Matrix,
     b: Any,
-    out: Array,
+    target: Matrix,
     multiply: GroupGemm,
     epilogue: Sequence[EpilogueOp],
     split_k: int,
@@ -105,8 +105,8 @@ def launch_gemm(
     if not isinstance(epilogue, Sequence) or not all(isinstance(op, EpilogueOp) for op in epilogue):
         raise TypeError(f"epilogue must be a list of ops, such as [BiasAdd(bias), Relu()], not {epilogue!r}")
     tiling, steps = multiply.tiling, groups_for(int(a.width), multiply.tiling.k_stride)
+    out: Array = target.base
     ops = tuple(op.bound(out, multiply.arch) for op in epilogue)
-    target = Matrix.of(out, multiply.arch, "out")
     tiles = groups_for(len(out), tiling.wg_tile_m), groups_for(out.shape[1], tiling.wg_tile_n)
     multiply.operands(a.dtype)  # refuses a k_stride that does not suit, before anything is written
     parts, k_share = 1, None

@@ -98,7 +98,8 @@ def gemm_int4(
         group_size,
         dtype,
     )
-    return launch_gemm(Matrix.of(left, arch, "a"), weights, result, GroupGemm(tiling, arch), epilogue, split_k, options)
+    activations, target = Matrix.of(left, arch, "a"), Matrix.of(result, arch, "out")
+    return launch_gemm(activations, weights, target, GroupGemm(tiling, arch), epilogue, split_k, options)
 
 
 def _by_group(array: Array, arch: xe.Arch, name: str) -> Matrix:

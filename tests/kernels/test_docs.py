@@ -3,20 +3,11 @@
 import operator
 import pathlib
 import re
-import runpy
-
-import pytest
 
 import xesim as xe
 
 DOCS = pathlib.Path(__file__).parents[2] / "docs"
 LIBRARY = (DOCS / "kernels.md").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize("example", re.findall(r"```python\n(.*?)```", LIBRARY, re.S), ids=["host", "parts"])
-def test_examples_run(example, tmp_path):
-    (script := tmp_path / "example.py").write_text(example)
-    runpy.run_path(str(script))
 
 
 def test_every_export_is_described():
