@@ -15,21 +15,22 @@ _UNALIGNED_REACH_BYTES = 1 << 32
 
 @xe.kernel
 def copy_tiles(item: xe.NdItem, src: xe.Pointer, dst: xe.Pointer, desc: xe.TileDesc, msg_type: str) -> None:
-    """A work-group takes a band of rows, and its threads take turns along it. The messages clip at the edges."""
+    """Each thread takes a band of rows, and walks along it. The messages clip at the edges."""
     rows, columns = src.shape
-    step = item.get_local_range(0) * desc.tile_size_x
-    x, y = item.get_local_id(0) * desc.tile_size_x, item.get_group(0) * desc.tile_size_y
+    y = (item.get_group(0) * item.get_local_range(0) + item.get_local_id(0)) * desc.tile_size_y
+    if y >= rows:
+        return
     alignment = 1 if msg_type == "unaligned_2d" else 8  # lanes of several elements would cross the edges
     load, store = (
-        xe.MemPayload(xe.MemDesc(each, columns, rows, each.strides[0], x, y, alignment=alignment), desc, msg_type)
+        xe.MemPayload(xe.MemDesc(each, columns, rows, each.strides[0], 0, y, alignment=alignment), desc, msg_type)
         for each in (src, dst)
     )
     tile = xe.Tile(src.dtype, desc)
-    for _ in range(x, columns, step):
+    for _ in range(0, columns, desc.tile_size_x):
         xe.tile_load(tile, load)
         xe.tile_store(tile, store)
-        load.update_tdesc(step)
-        store.update_tdesc(step)
+        load.update_tdesc(desc.tile_size_x)
+        store.update_tdesc(desc.tile_size_x)
 
 
 @xe.kernel
@@ -69,11 +70,8 @@ def copy(src: Any, dst: Any, *, tile: xe.TileDesc | None = None, msg_type: str |
         size = xe.int64(source.size)
         return xe.launch(copy_elements, source, target, size, **{"groups": groups, "threads": _THREADS, **options})
     tile = tile or _default_tile(matrices[0], msg_type)
-    rows, columns = matrices[0].shape
-    grid: dict[str, Any] = {
-        "groups": ceil_div(rows, tile.tile_size_y),
-        "threads": min(ceil_div(columns, tile.tile_size_x), _THREADS),
-    }
+    bands = ceil_div(len(matrices[0]), tile.tile_size_y)
+    grid: dict[str, Any] = {"groups": ceil_div(bands, _THREADS), "threads": min(bands, _THREADS)}
     return xe.launch(copy_tiles, *matrices, tile, msg_type, **grid | options)
 
 
