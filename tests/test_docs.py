@@ -20,6 +20,8 @@ PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) 
 @pytest.mark.filterwarnings("ignore::xesim.FindingWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if page.name == "devices.md":
+        pytest.importorskip("dpctl", reason="these examples need the dpex extra")
     monkeypatch.chdir(tmp_path)
     namespace = None
     for _, text in examples(page):
