@@ -56,7 +56,9 @@ def main() -> None:
 
     print("Pictures")
     for name, seconds, nbytes in pictures.measure():
-        show(name, f"{nbytes / 1000:.0f} KB", seconds, None, " s")
+        most_seconds, most_bytes = pictures.TARGETS[name]
+        show(name, "", seconds, most_seconds, " s")
+        show("", "", nbytes / 1000, most_bytes / 1000, " KB")
 
 
 if __name__ == "__main__":

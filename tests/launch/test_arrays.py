@@ -122,3 +122,19 @@ def test_torch(name):
     assert torch.equal(tensor, expected)
     with pytest.raises(ValueError, match=r"argument array cannot be shared.*detach"):
         xe.launch(double, torch.ones(2, 2, requires_grad=True))
+
+
+def test_a_pointers_type_equals_its_arrays():
+    pointer = xe.Pointer(np.zeros(4, np.float32))
+    assert pointer.dtype == np.float32
+    assert pointer.dtype == np.dtype("float32")
+    assert pointer.dtype not in (np.float16, xe.tf32, None)
+    assert xe.tf32 != np.float32
+
+
+def test_indexing_a_pointer_names_the_messages_to_use():
+    pointer = xe.Pointer(np.zeros(4, np.float32))
+    with pytest.raises(TypeError, match="load_block"):
+        pointer[0]
+    with pytest.raises(TypeError, match="store_block"):
+        pointer[0] = 1

@@ -64,6 +64,14 @@ class DType:
             value = self.wrap(value)
         return value.astype(self) if hasattr(value, "astype") else self.dtype.type(value)
 
+    def __eq__(self, other: object) -> bool:
+        """It also equals the numpy type that stands for it."""
+        if isinstance(other, np.dtype) or (isinstance(other, type) and issubclass(other, np.generic)):
+            return self is not tf32 and self.dtype == other
+        return self is other
+
+    __hash__ = object.__hash__
+
     def __repr__(self) -> str:
         return self.name
 

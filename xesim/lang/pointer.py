@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import attrs
 import numpy as np
@@ -125,6 +125,14 @@ class Pointer(Composite):
 
     def __sub__(self, elements: Int) -> Pointer:
         return self + -integer(elements, "what is taken from a pointer", int64)
+
+    def __getitem__(self, index: Any) -> NoReturn:
+        raise TypeError("memory is read only by messages; use xe.load_block, xe.gather or xe.tile_load")
+
+    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+        raise TypeError("memory is written only by messages; use xe.store_block, xe.scatter or xe.tile_store")
+
+    __iter__ = None
 
     def add_bytes(self, nbytes: Int) -> Pointer:
         """The pointer that many bytes further on."""
