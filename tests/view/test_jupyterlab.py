@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.view.samples import clipped_load
+
 CELLS = [
     "import numpy as np\nimport xesim as xe\nfrom tests.view.samples import *\nclipped_load()",
     "rotated(trace=True)",
@@ -19,10 +21,12 @@ _PATIENCE_SECONDS = 240
 
 
 def write_notebook(path, sources):
+    """Its first cell has an output from elsewhere, which JupyterLab does not trust."""
     cells = [
         {"cell_type": "code", "id": f"c{at}", "source": each, "metadata": {}, "outputs": [], "execution_count": None}
         for at, each in enumerate(sources)
     ]
+    cells[0]["outputs"] = [{"output_type": "display_data", "data": clipped_load()._repr_mimebundle_(), "metadata": {}}]
     metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     path.write_text(json.dumps({"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}))
 
@@ -55,7 +59,6 @@ def lab(tmp_path):
 
 
 def run_all(page):
-    page.set_default_timeout(1000 * _PATIENCE_SECONDS)
     page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'")
     page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
 
@@ -64,6 +67,11 @@ def run_all(page):
 def test_in_jupyterlab(lab, open_page):
     page = open_page(lab)
     page.set_viewport_size({"width": 1500, "height": 3600})
+    page.set_default_timeout(1000 * _PATIENCE_SECONDS)
+    saved = page.locator(".jp-RenderedHTML img")
+    assert saved.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
+    assert saved.get_attribute("onload") is None
+
     run_all(page)
     page.locator(".jp-OutputArea-output", has_text="Traceback").first.wait_for()
     page.set_default_timeout(60_000)

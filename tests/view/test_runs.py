@@ -82,6 +82,8 @@ def test_guilty_elements():
     (vector,) = grids(finding(shape=(40,), index=(38,), extent=(4,)))
     assert (vector.where("at fault"), vector.where("reached, but outside")) == (cells([1], [6, 7]), cells([1], [8, 9]))
     assert grids(finding(shape=(4, 8), index=(-1, 7)))[0].where("reached, but outside") == {(-1, 7)}
+    between_rows = finding(shape=(4, 48), index=(1, 48), extent=(1, 2))
+    assert grids(between_rows)[0].where("reached, but outside") == {(1, 48), (1, 49)}
     assert grids(finding(shape=(2, 3, 8), index=(1, 2, 5)))[0].where("at fault") == {(5, 5)}
 
 
@@ -92,7 +94,7 @@ def test_a_kernel_error_shows_the_line_and_the_elements():
     (marked,) = (line for line in texts(picture) if line.startswith(">"))
     assert marked.split()[1] == str(line_of(write_rows, "store_block"))
     assert marked.endswith("thread 1, group 0")
-    assert (1, 0) in grids(picture)[0].where("reached, but outside")
+    assert grids(picture)[0].where("reached, but outside") == cells([0], range(24, 32))
 
 
 def test_cost_by_line():

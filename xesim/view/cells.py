@@ -217,7 +217,8 @@ class _View:
             x, y, text = column * self.cell_px[0], row * self.cell_px[1], self.cells.region_tag(region)
             if all(abs(x - other[0]) > 6 * len(text) + 6 or abs(y - other[1]) > 11 for other in placed):
                 placed.append((x, y, text))
-        return "".join(tag(x + 2.75 * len(text), y - 1, text) for x, y, text in placed)
+        inset = 0 if self.labels else 1  # on the corner, where it hides no label, or else inside
+        return "".join(tag(x + 2.75 * len(text) + 5 * inset, y - 1 + 8.5 * inset, text) for x, y, text in placed)
 
     def _for_pointing(self) -> str:
         """What picture.js needs to name a cell and to find its partners."""

@@ -11,7 +11,7 @@ from xesim.hardware.drawing import draw
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Finding, Party
 from xesim.runtime.run import KernelError
-from xesim.view.cells import Box, Cells
+from xesim.view.cells import Cells
 from xesim.view.descriptors import block_on_surface
 from xesim.view.folding import Folding
 from xesim.view.palette import NOTHING, PLAIN, RED, Swatch, guilty
@@ -75,49 +75,51 @@ def _body(finding: Finding) -> Panel:
             lines[party.line] = "; ".join(filter(None, (lines.get(party.line), who)))
     times = note(f"{finding.count:,} times in all. This is the first.") if finding.count > 1 else None
     excerpts = [excerpt(file, lines) for file, lines in remarks.items()]
-    block = finding.block and stack(block_on_surface(*finding.block), note("The block is drawn at row 0."), gap=2)
     return stack(
-        prose(finding.message, "strong", 130), *excerpts, _elements(finding), block, prose(finding.hint), times, gap=8
+        prose(finding.message, "strong", 130), *excerpts, _elements(finding), prose(finding.hint), times, gap=8
     )
 
 
 def _elements(finding: Finding) -> Panel | None:
     """A window around them, so that the array's size does not matter."""
-    if finding.index is None or finding.shape is None or not math.prod(finding.shape):
+    if finding.block:
+        return stack(block_on_surface(*finding.block), note("The block is drawn at row 0."), gap=2)
+    if not (finding.index and finding.shape and math.prod(finding.shape)):
         return None
     name, folding = finding.buffer or "array", Folding(finding.shape, _VECTOR_ROW)
     extent = finding.extent or (1,) * len(finding.index)
-    first = folding.flat(finding.index)
-    last = folding.flat([start + count - 1 for start, count in zip(finding.index, extent, strict=True)])
-    (top, left), (bottom, right) = divmod(first, folding.width), divmod(last, folding.width)
-    runs_on = folding.is_vector or right - left + 1 != extent[-1]
-    if runs_on and bottom > top:
+    last = [start + count - 1 for start, count in zip(finding.index, extent, strict=True)]
+    (top, left), (bottom, right) = folding.place(finding.index), folding.place(last)
+    if folding.is_vector:
         left, right = 0, folding.width - 1
-    rows = _around(top, bottom, folding.height, _MARGIN[0], _MOST_SHOWN[0])
     margin = folding.width if folding.width <= _MOST_SHOWN[1] else _MARGIN[1]
+    rows = _around(top, bottom, folding.height, _MARGIN[0], _MOST_SHOWN[0])[:, None]
     columns = _around(left, right, folding.width, margin, _MOST_SHOWN[1])
-    flat = rows[:, None] * folding.width + columns
-    is_guilty = (first <= flat) & (flat <= last) & (left <= columns) & (columns <= right)
-    is_inside = (flat >= 0) & (flat < math.prod(folding.shape))
+    if folding.is_vector:
+        element = rows * folding.width + columns
+        is_guilty, is_inside = _within(element, finding.index[0], last[0]), _within(element, 0, finding.shape[0] - 1)
+    else:
+        is_guilty = _within(rows, top, bottom) & _within(columns, left, right)
+        is_inside = _within(rows, 0, folding.height - 1) & _within(columns, 0, folding.width - 1)
     near = Cells(
         title=f"{name}, of shape {finding.shape}",
         swatches=_SWATCHES,
         kinds=2 * is_guilty + is_inside,
         regions=is_inside.astype(int),
-        boxes=[]
-        if runs_on
-        else [Box(top - rows[0], left - columns[0], bottom - top + 1, right - left + 1, "bold alarm")],
-        origin=(int(rows[0]), int(columns[0])),
+        origin=(int(rows[0, 0]), int(columns[0])),
         **folding.naming(name),
-    )
+    ).panel()
     if folding.is_vector or np.count_nonzero(is_inside) == math.prod(folding.shape):
-        return near.panel()
+        return near
     mark = Mark(left, top, right - left + 1, bottom - top + 1)
-    return beside(
-        near.panel(), surface_panel(f"All of {name}", folding.width, folding.height, None, [mark], _SWATCHES[-1])
-    )
+    return beside(near, surface_panel(f"All of {name}", folding.width, folding.height, None, [mark], _SWATCHES[-1]))
+
+
+def _within(numbers: Array, first: int, last: int) -> Array:
+    return (first <= numbers) & (numbers <= last)
 
 
 def _around(first: int, last: int, size: int, margin: int, most: int) -> Array:
-    start = min(first, max(first - margin, 0))
-    return np.arange(start, min(max(last + 1, min(last + 1 + margin, size)), start + most))
+    stop = max(last + 1, min(last + 1 + margin, size))
+    start = min(first, max(first - margin, 0, min(first - 1, stop - most)))
+    return np.arange(start, min(stop, start + most))

@@ -55,9 +55,11 @@ class Folding:
             return in_rows(array.ravel(), self.width, filler)
         return array.reshape(self.height, self.width)
 
-    def flat(self, index: Sequence[Any]) -> Any:
-        """The place in C order of an index, or of arrays of them, even outside the shape."""
-        return sum(each * math.prod(self.shape[axis + 1 :]) for axis, each in enumerate(index))
+    def place(self, index: Sequence[int]) -> tuple[int, int]:
+        """The row and column of an index, which may lie outside the shape."""
+        if self.is_vector:
+            return divmod(index[0], self.width)
+        return sum(each * math.prod(self.shape[axis + 1 : -1]) for axis, each in enumerate(index[:-1])), index[-1]
 
     def zoom(self, zoom: Zoom) -> Zoom:
         """One slice of a vector picks elements."""

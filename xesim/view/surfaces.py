@@ -14,6 +14,8 @@ _WIDTH_PX, _HEIGHT_PX = 380, 190
 _LEFT_PX, _TOP_PX = 12, 22
 _SMALLEST_PX = 4
 _MOST_STRETCH = 4
+_MOST_PADDING = 3
+"""Beyond this many widths, padding is cut short so that the surface can still be seen."""
 _OUTSIDE = Swatch("outside the surface", RED, 0.25, "slashes")
 
 
@@ -34,7 +36,9 @@ def surface_panel(
 ) -> Panel:
     """Sizes are in elements. Arrows join the marks, in order."""
     left, top = min(0, *(mark.x for mark in marks)), min(0, *(mark.y for mark in marks))
-    right = max(1, width, pitch or 0, *(mark.x + mark.width for mark in marks))
+    right = max(1, width, *(mark.x + mark.width for mark in marks))
+    padded = min(pitch or 0, _MOST_PADDING * right)
+    right = max(right, padded)
     bottom = max(1, height, *(mark.y + mark.height for mark in marks))
     zoom = 1.7 if len(marks) > 1 else 1
     dx, dy = min(zoom * _WIDTH_PX / (right - left), 16), min(zoom * _HEIGHT_PX / (bottom - top), 16)
@@ -49,8 +53,8 @@ def surface_panel(
         return rectangle(*point(x, y), *(round(max(size, _SMALLEST_PX), 1) for size in (across * dx, down * dy)))
 
     parts, shown = [fill(box(0, 0, width, height), PLAIN)], []
-    if pitch and pitch > width:
-        parts.append(fill(box(width, 0, pitch - width, height), PITCH_PADDING))
+    if padded > width:
+        parts.append(fill(box(width, 0, padded - width, height), PITCH_PADDING))
         shown.append(PITCH_PADDING)
     for x, y, across, down, _ in marks:
         x0, y0, x1, y1 = max(x, 0), max(y, 0), min(x + across, width), min(y + down, height)
@@ -68,6 +72,7 @@ def surface_panel(
     parts += [tag(*centre, mark.name) for centre, mark in zip(centres, marks, strict=True) if mark.name]
     end_x, end_y = point(right, bottom)
     sizes = f"{width:.10g} wide, {height:.10g} high" + ("" if pitch is None else f", pitch {pitch:.10g}")
+    sizes += " (drawn shorter)" * (padded < (pitch or 0))
     parts.append(words(_LEFT_PX, 13, sizes, "faint"))
     outline = Panel(max(end_x + 12, 7 * len(sizes)), end_y + 10, "".join(parts), sizes)
     return titled(title, outline, legend(shown))
