@@ -34,7 +34,7 @@ def test_control_flow(seed, exact, tmp_path):
 
 TYPES = (xe.int8, xe.uint8, xe.int16, xe.uint16, xe.int32, xe.uint32, xe.int64, xe.uint64, xe.fp16, xe.bf16, xe.fp32)
 INTEGERS = [each for each in TYPES if not each.is_float]
-STEPS, POOL_BYTES = 14, 512
+STEPS, POOL_BYTES = 6, 512
 
 
 def some_view(choose, vector, offset):

@@ -54,13 +54,15 @@ def compile_to_spirv(source: str, queue: Any) -> tuple[str, bytes]:
 
 
 def _tidy(module: Any) -> None:
-    """Stands in for numba-dpex's optimiser, which makes integers of widths that SPIR-V lacks. Drivers have their own."""
+    """Stands in for numba-dpex's optimiser, which makes integers of widths that SPIR-V lacks."""
     passes = binding.ModulePassManager()
     passes.add_always_inliner_pass()
     passes.add_sroa_pass()
     passes.add_sccp_pass()
     passes.add_cfg_simplification_pass()
     passes.add_sroa_pass()
+    passes.add_gvn_pass()
+    passes.add_dead_store_elimination_pass()
     passes.add_dead_code_elimination_pass()
     passes.add_global_dce_pass()
     passes.run(module)
