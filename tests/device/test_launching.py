@@ -73,6 +73,7 @@ def test_check_off_skips_the_simulator(device, monkeypatch):
     with pytest.warns(RuntimeWarning, match="print and probe work only on the simulator") as caught:
         run = xe.launch(complains, out, device=device, check="off")
     assert (out.tolist(), run.findings, caught[-1].filename) == ([0, 1, 2, 3], [], __file__)
+    assert "not checked" in repr(run)
 
 
 @xe.kernel

@@ -23,8 +23,12 @@ class Reach:
         self.labels: set[Label] = set()
         """The regions that may or may not be left or repeated because of them."""
         known = -1
-        while known < (known := sum(map(len, (self.values, self.buffers, self.controlled, self.labels)))):
+        while known < self._count():
+            known = self._count()
             self._visit(program.body, is_controlled=False)
+
+    def _count(self) -> int:
+        return len(self.values) + len(self.buffers) + len(self.controlled) + len(self.labels)
 
     def _visit(self, body: Body, *, is_controlled: bool) -> None:
         for node in body:

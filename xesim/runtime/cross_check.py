@@ -199,10 +199,11 @@ def _ulps_between(first: Array, second: Array) -> Array:
     def rank(elements: Array) -> Array:
         bits = np.atleast_1d(elements).view(kind)
         if dtype.is_float:
-            return np.where(bits >= top, top - (bits ^ top), bits | top)
+            return np.asarray(np.where(bits >= top, top - (bits ^ top), bits | top))
         return np.asarray(bits ^ top if dtype.kind == "signed" else bits)
 
     a, b = rank(first), rank(second)
     steps: Array = (np.maximum(a, b) - np.minimum(a, b)).astype(np.float64).reshape(first.shape)
     with np.errstate(invalid="ignore"):
-        return np.where(np.isnan(first) != np.isnan(second), np.inf, steps) if dtype.is_float else steps
+        steps[np.isnan(first) != np.isnan(second)] = np.inf
+    return steps

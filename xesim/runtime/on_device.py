@@ -72,7 +72,8 @@ class DeviceRun(Run):
 
     def __repr__(self) -> str:
         took = "" if self.device_seconds is None else f" in {self.device_seconds * 1e3:.3g} ms"
-        return f"{super().__repr__()}\nThen ran{took} on {self.device}, {self.lowering} lowering."
+        head = super().__repr__() if self._checks.are_on else f"<Run of {self.name}: not simulated, and so not checked>"
+        return f"{head}\nIt ran{took} on {self.device}, {self.lowering} lowering."
 
 
 def _hazards(log: Log) -> set[str]:

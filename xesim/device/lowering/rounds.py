@@ -19,7 +19,7 @@ from xesim.hardware.arch import NAMED_BARRIERS
 from xesim.hardware.choices import BarrierRole, MemSpace
 from xesim.ir import operations as ops
 from xesim.ir.emitter import I32, Llvm
-from xesim.ir.program import Instruction, Jump, Label, Loop, Program, instructions, walk
+from xesim.ir.program import Block, Instruction, Jump, Label, Loop, Program, instructions, walk
 
 _WORK_GROUP = NAMED_BARRIERS
 """The work-group's barrier is one more named barrier."""
@@ -39,7 +39,7 @@ def spinning_loops(program: Program) -> set[Label]:
     labels = set()
     for loop in (node for node in walk(program.body) if isinstance(node, Loop)):
         if atomics := {each for each in instructions(loop.body) if isinstance(each.op, ops.SendAtomic)}:
-            inner = {node.label for node in walk(loop.body) if hasattr(node, "body")}
+            inner = {node.label for node in walk(loop.body) if isinstance(node, Block | Loop)}
             ways_on = {node.label for node in walk(loop.body) if isinstance(node, Jump)} - inner
             if ways_on & Reach(program, atomics.__contains__).labels:
                 labels.add(loop.label)
