@@ -7,7 +7,6 @@ import functools
 
 import numpy as np
 
-import xesim as xe
 from xesim import kernels
 from xesim.cli.options import AddParser, Status
 
