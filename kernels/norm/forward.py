@@ -145,7 +145,7 @@ def layer_norm(
         if array is not None or name not in optional
     }
     rows, columns, arch = math.prod(shape[:-1]), shape[-1], arch_of(options)
-    tiling = tiling or LayerNormTiling.choose(rows, columns, arch)
+    tiling = tiling or LayerNormTiling.choose(rows, columns, arch, is_fused=fused != "none")
     _check_tiling(tiling, columns, kind)
     _check_in_place(arrays, tiling)
 

@@ -9,10 +9,10 @@ import xesim as xe
 from ..host import ceil_div
 
 _MAX_THREADS = 32
-_MAX_GROUPS = 256
+_MAX_GROUPS = 64
 _ROWS_PER_GROUP = 4
 _CHUNK = 512
-"""2 KiB of fp32, so that a chunk, its weights and its temporaries fit in registers."""
+"""2 KiB of fp32, so that a chunk, its weights and a fused op's temporaries fit in registers. Without one, twice that."""
 _RAGGED_CHUNK = 64
 
 
@@ -56,9 +56,9 @@ class LayerNormTiling:
         return self.sg_tile_n // self.chunk_size
 
     @classmethod
-    def choose(cls, rows: int, columns: int, arch: xe.Arch) -> LayerNormTiling:
+    def choose(cls, rows: int, columns: int, arch: xe.Arch, *, is_fused: bool = True) -> LayerNormTiling:
         """As few threads to a row as keep it in registers. A row that has no good divisor is padded, for one thread."""
-        longest = _CHUNK * arch.register_bytes // 64
+        longest = _CHUNK * arch.register_bytes // 64 * (1 if is_fused else 2)
         threads = 1
         while (
             arch.has_named_barriers
