@@ -97,6 +97,10 @@ def test_a_kernel_error_shows_the_line_and_the_elements():
     assert grids(picture)[0].where("reached, but outside") == cells([0], range(24, 32))
 
 
+def test_a_notebook_cell_is_not_named_by_its_number():
+    assert "cell" in texts(finding(file="ipykernel_12/4272498917.py", line=8))
+
+
 def test_cost_by_line():
     lines = texts(rotated().draw())
     (row,) = (line for line in lines if line.startswith(f"samples.py:{line_of(rotate, 'own = ')} "))

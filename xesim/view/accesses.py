@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from xesim.analysis.compare.damage import count_of
 from xesim.hardware.choices import MemLayout
 from xesim.hardware.drawing import draw
 from xesim.hardware.dtypes import Array
@@ -18,7 +19,7 @@ from xesim.view.footprints import CLIPPED, DATA, FATES, MASKED, NOWHERE, Footpri
 from xesim.view.messages import block_footprint, describe
 from xesim.view.numbers import short
 from xesim.view.palette import HUES, hues
-from xesim.view.panels import Panel, beside, count_of, note, table, titled
+from xesim.view.panels import Panel, beside, note, table, titled
 from xesim.view.picture import Picture
 from xesim.view.surfaces import Mark, marking, surface_panel
 

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from xesim.analysis.compare.damage import count_of
 from xesim.hardware.messages import BarrierEvent, Message
 from xesim.runtime.run import Run
 from xesim.view.cells import Cells, Zoom
 from xesim.view.messages import is_store
 from xesim.view.palette import BLUE, GREEN, GREY, NOTHING, ORANGE, PINK, SKY, YELLOW, Swatch, guilty
-from xesim.view.panels import count_of, note
+from xesim.view.panels import note
 from xesim.view.picture import Picture
 
 _SWATCHES = {

@@ -6,7 +6,6 @@ import base64
 import functools
 import json
 import linecache
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +21,7 @@ from xesim.view.messages import describe, has_address, is_store
 from xesim.view.numbers import pack
 from xesim.view.panels import printable
 from xesim.view.picture import static
+from xesim.view.source import file_name
 from xesim.view.writers import is_mappable
 
 _BUDGET_BYTES = 4 << 20
@@ -76,7 +76,7 @@ class Trace:
             remarks.append("The trace outgrew its limit, and lacks the later messages.")
         files = [
             {
-                "name": printable(os.path.basename(file)),
+                "name": printable(file_name(file)),
                 "lines": {str(at): printable(text.rstrip()) for at in lines if (text := linecache.getline(file, at))},
             }
             for file, lines in self._lines.items()

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from xesim.analysis.compare.damage import count_of
 from xesim.hardware.drawing import draw
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Finding, Party
@@ -15,7 +16,7 @@ from xesim.view.cells import Cells
 from xesim.view.descriptors import block_on_surface
 from xesim.view.folding import Folding
 from xesim.view.palette import NOTHING, PLAIN, RED, Swatch, guilty
-from xesim.view.panels import Panel, beside, count_of, note, prose, stack, table, titled
+from xesim.view.panels import Panel, beside, note, prose, stack, table, titled
 from xesim.view.picture import Picture
 from xesim.view.source import excerpt, shortened
 from xesim.view.surfaces import Mark, surface_panel

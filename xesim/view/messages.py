@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
-
 import numpy as np
 
+from xesim.analysis.compare.damage import count_of
 from xesim.analysis.cost import bank_conflicts
 from xesim.hardware import messages
 from xesim.hardware.arch import CACHE_LINE_BYTES, get_arch
@@ -17,9 +16,10 @@ from xesim.view.cells import Cells, Zoom
 from xesim.view.descriptors import block_on_surface
 from xesim.view.footprints import CLIPPED, DATA, MASKED, NOWHERE, PADDING, SWATCHES, Footprint
 from xesim.view.palette import HUES, PLAIN, RED, SKY, Swatch
-from xesim.view.panels import Panel, beside, count_of, note, prose
+from xesim.view.panels import Panel, beside, note, prose
 from xesim.view.picture import Picture
 from xesim.view.registers import register_cells
+from xesim.view.source import file_name
 
 _LINE_SWATCHES = [PLAIN, Swatch("", SKY, 0.4, glyph="#"), Swatch("bank conflict", RED, 0.3, "slashes", "!", rank=9)]
 
@@ -37,7 +37,7 @@ def has_address(addresses: Array) -> Array:
 
 
 def _origin(message: Message) -> Panel:
-    place = f" at {os.path.basename(message.file)}:{message.line}" * bool(message.file)
+    place = f" at {file_name(message.file)}:{message.line}" * bool(message.file)
     return note(f"Sent by thread {message.thread} of group {message.group}{place}, in units of {message.elem_bytes} B.")
 
 

@@ -68,10 +68,6 @@ def tag(x: float, y: float, text: str) -> str:
     return plate + words(x, y + 3.2, text, "tag")
 
 
-def count_of(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def prose(text: str, style: str = "", chars: int = _PROSE_CHARS) -> Panel:
     lines = [line for part in text.splitlines() for line in textwrap.wrap(part, chars, break_on_hyphens=False)]
     scale = 1.25 if "title" in style else 1.05 if "strong" in style else 1 if "code" in style else 0.92

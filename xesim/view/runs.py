@@ -5,13 +5,14 @@ from __future__ import annotations
 import importlib.util
 from typing import Any
 
+from xesim.analysis.compare.damage import count_of
 from xesim.hardware.drawing import draw
 from xesim.hardware.findings import Party
 from xesim.runtime.run import Run
 from xesim.view.explorer import Trace
 from xesim.view.findings import findings_panel, tally
 from xesim.view.palette import SKY, Swatch
-from xesim.view.panels import Panel, count_of, note, table, titled
+from xesim.view.panels import Panel, note, table, titled
 from xesim.view.picture import Picture
 from xesim.view.source import shortened
 

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import linecache
-import os
 import textwrap
 from collections.abc import Mapping
 
+from xesim.hardware.findings import Party
 from xesim.view.palette import YELLOW, Swatch
 from xesim.view.panels import Panel, note, stack, table
 
 _CONTEXT_LINES = 2
 _MOST_CHARS = 96
 _MARKED = Swatch(colour=YELLOW, opacity=0.35)
+
+
+def file_name(file: str) -> str:
+    """As a finding names it."""
+    return Party(file, 0).place.removesuffix(":0")
 
 
 def shortened(text: str, chars: int = _MOST_CHARS) -> str:
@@ -29,4 +34,4 @@ def excerpt(file: str, remarks: Mapping[int, str]) -> Panel:
         for line, text in zip(numbers, texts, strict=True)
     ]
     shades = [(_MARKED, 1.0) if line in remarks else None for line in numbers]
-    return stack(note(os.path.basename(file)), table((), rows, left=(2, 3), shades=shades), gap=2)
+    return stack(note(file_name(file)), table((), rows, left=(2, 3), shades=shades), gap=2)

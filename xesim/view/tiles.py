@@ -5,6 +5,7 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
+from xesim.analysis.compare.damage import count_of
 from xesim.hardware.arch import get_arch
 from xesim.hardware.choices import RegLayout
 from xesim.hardware.drawing import draw
@@ -18,7 +19,7 @@ from xesim.tile.tile import Tile
 from xesim.view.cells import Box, Cells, Zoom, window
 from xesim.view.numbers import short
 from xesim.view.palette import HUES, Swatch, guilty, hues
-from xesim.view.panels import beside, count_of, note, table
+from xesim.view.panels import beside, note, table
 from xesim.view.picture import Picture
 from xesim.view.registers import register_cells
 
