@@ -12,7 +12,7 @@ _MAX_THREADS = 32
 _MAX_GROUPS = 64
 _ROWS_PER_GROUP = 4
 _CHUNK = 512
-"""2 KiB of fp32, so that a chunk, its weights and a fused op's temporaries fit in registers. Without one, twice that."""
+"""2 KiB of fp32, so that a chunk, its weights and a fused op's temporaries fit in registers. With no op, twice that."""
 _RAGGED_CHUNK = 64
 
 

@@ -59,7 +59,8 @@ class Footprint:
     def _writes(self) -> Array:
         touches = self._log.touches
         is_write = np.isin(touches["action"], (steps.STORE, steps.ATOMIC, UNDEFINED))
-        return touches[is_write & (touches["domain"] == self._placement.domain)]
+        writes: Array = touches[is_write & (touches["domain"] == self._placement.domain)]
+        return writes
 
     @functools.cached_property
     def _painted(self) -> list[Array]:
