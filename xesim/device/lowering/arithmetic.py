@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from llvmlite import ir
 
-from xesim.device.lowering.code import Code, digest, integer
+from xesim.device.lowering.code import Code, integer
 from xesim.device.lowering.dialect import LANES
 from xesim.device.lowering.frame import Frame
 from xesim.hardware.dtypes import DType
@@ -19,8 +18,6 @@ from xesim.ir.values import Value
 
 Step = tuple[str, Sequence[Value], Value]
 """The name of an op, its operands and its result."""
-
-_LONG_RUN = 16
 
 
 def apply(code: Code, name: str, operands: Sequence[Llvm], dtypes: Sequence[DType], result: DType) -> Llvm:
@@ -42,43 +39,18 @@ def vector_steps(frame: Frame, steps: Sequence[Step]) -> None:
     inputs = [each for each in reads if each not in results]
     outputs = [result for *_, result in steps if frame.reads[result] > reads[result]]
     sources = [frame.home(each) if each.size == 1 else frame.read(each, each.dtype.itemsize) for each in inputs]
-    compute = _compute if len(steps) < _LONG_RUN else _compute_out_of_line
     with contextlib.ExitStack() as stack:
         targets = [stack.enter_context(frame.write(each, each.dtype.itemsize)) for each in outputs]
         for slot in frame.code.repeat(-(-steps[0][-1].size // LANES)):
-            given = {
+            bits = {
                 value: each.load(I32(0) if each.replicated else slot)
                 for value, each in zip(inputs, sources, strict=True)
             }
-            for target, bits in zip(targets, compute(frame.code, steps, given, outputs), strict=True):
-                target.store(slot, bits)
-
-
-def _compute(code: Code, steps: Sequence[Step], given: dict[Value, Llvm], outputs: Sequence[Value]) -> list[Llvm]:
-    bits = dict(given)
-    for name, operands, result in steps:
-        bits[result] = apply(
-            code, name, [bits[each] for each in operands], [each.dtype for each in operands], result.dtype
-        )
-    return [bits[each] for each in outputs]
-
-
-def _compute_out_of_line(
-    code: Code, steps: Sequence[Step], given: dict[Value, Llvm], outputs: Sequence[Value]
-) -> list[Llvm]:
-    """In a function that all runs of the same form share, as the many draws of a random generator do."""
-    numbers = {value: number for number, value in enumerate((*given, *(result for *_, result in steps)))}
-    form = [(name, [numbers[each] for each in operands]) for name, operands, _ in steps]
-    name = digest(repr((form, [each.dtype for each in numbers], [numbers[each] for each in outputs])).encode())
-    cells = [code.allocate(integer(each.dtype.itemsize)) for each in outputs]
-
-    def write(code: Code, *parameters: Llvm) -> None:
-        results = _compute(code, steps, dict(zip(given, parameters, strict=False)), outputs)
-        for bits, cell in zip(results, parameters[len(given) :], strict=True):
-            code.ir.store(bits, cell)
-
-    code.call_shared(f"steps_{name}", ir.VoidType(), [*given.values(), *cells], write)
-    return [code.ir.load(each) for each in cells]
+            for name, operands, result in steps:
+                dtypes = [each.dtype for each in operands]
+                bits[result] = apply(frame.code, name, [bits[each] for each in operands], dtypes, result.dtype)
+            for target, value in zip(targets, outputs, strict=True):
+                target.store(slot, bits[value])
 
 
 def reduce(frame: Frame, name: str, result: Value, value: Value) -> None:

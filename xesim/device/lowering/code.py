@@ -20,11 +20,6 @@ def integer(nbytes: int) -> Llvm:
     return ir.IntType(8 * nbytes)
 
 
-def digest(contents: bytes) -> str:
-    """A name for something that is written once, however often it is asked for."""
-    return hashlib.sha256(contents).hexdigest()[:24]
-
-
 class Code:
     def __init__(self, function: Llvm, dialect: Dialect) -> None:
         self.function, self.dialect = function, dialect
@@ -133,7 +128,7 @@ class Code:
 
     def _from_table(self, numbers: Array, index: Llvm) -> Llvm:
         module, kind = self.function.module, ir.ArrayType(integer(numbers.itemsize), len(numbers))
-        name = f"table{numbers.itemsize}_{digest(numbers.tobytes())}"
+        name = f"table{numbers.itemsize}_{hashlib.sha256(numbers.tobytes()).hexdigest()[:24]}"
         if name not in module.globals:
             table = ir.GlobalVariable(module, kind, name, self.dialect.constant_space)
             table.initializer, table.global_constant, table.linkage = kind(numbers.tolist()), True, "internal"
@@ -143,6 +138,7 @@ class Code:
         """Calls the function of this name, whose body `write(code, *parameters)` gives the first time.
 
         Build time grows with the code that a device's compiler sees, so what is long and common is written once.
+        Keep the operands few: given dozens of pointers, the compiler of Intel's CPU device runs out of memory.
         """
         module = self.function.module
         if name not in module.globals:
