@@ -161,6 +161,12 @@ def test_a_bias_just_past_the_tolerance_is_no_factor():
     assert result.pattern is None
 
 
+def test_small_noise_is_no_small_factor(good):
+    noise = np.random.default_rng(1).standard_normal(good.shape)
+    assert compare(good, (1e-4 * noise).astype(xe.bf16)).pattern is None
+    assert compare(good, (1e-4 * good.astype(float)).astype(xe.bf16)).pattern.name == "scaled"
+
+
 def test_other_ranks(good):
     line = good.ravel()
     assert compare(line, np.roll(line, 300)).pattern.details == {"dy": 0, "dx": 300}

@@ -44,7 +44,9 @@ def find_multiple(damage: Damage) -> Pattern | None:
                 {"times": times},
             )
         # A factor near the tolerance fits any error that has just crossed it.
-        if damage.count >= 4 * FEWEST_ELEMENTS and abs(ratio - 1) > 8 * damage.tolerance.rtol and fits(ratio):
+        is_distinct = damage.count >= 4 * FEWEST_ELEMENTS and abs(ratio - 1) > 8 * damage.tolerance.rtol
+        # Judged at the expected scale, since a tiny product is within atol of anything small.
+        if is_distinct and damage.tolerance.close(expected, actual / ratio).all():
             hint = "Look for a scale that is missing or applied twice, or a mean over the wrong count."
             return Pattern("scaled", f"scaled: each is {ratio:.4g} times what it should be", hint, {"factor": ratio})
     return None
