@@ -66,10 +66,12 @@ class TileDesc(Static, Drawable):
 
     @property
     def register_layout(self) -> RegLayout:
+        """XeTLA's other name for `reg_layout`."""
         return self.reg_layout
 
     @property
     def reg_transpose(self) -> bool:
+        """Whether blocks are held column by column."""
         return self.reg_layout is RegLayout.transpose_tiled
 
     @property
@@ -79,6 +81,7 @@ class TileDesc(Static, Drawable):
 
     @property
     def num_block_x(self) -> int:
+        """Blocks across the tile."""
         return self.tile_size_x // self.block_size_x
 
     @property
@@ -93,10 +96,12 @@ class TileDesc(Static, Drawable):
 
     @property
     def block_elems(self) -> int:
+        """Elements in a block that is not of the tail."""
         return self.block_size_x * self.block_size_y
 
     @property
     def tile_elems(self) -> int:
+        """Elements in the tile."""
         return self.tile_size_x * self.tile_size_y
 
     @property

@@ -66,10 +66,12 @@ class MemDesc(Composite):
 
     @property
     def dtype(self) -> DType:
+        """The type of the base's elements."""
         return self.base.dtype
 
     @property
     def space(self) -> MemSpace:
+        """Where the base points: global memory or SLM."""
         return self.base.space
 
     def moved(self, x: Int = 0, y: Int = 0) -> MemDesc:

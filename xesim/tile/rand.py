@@ -56,6 +56,7 @@ class Rand(Composite):
 
     @property
     def simd(self) -> int:
+        """The number of lanes."""
         return self._counter.shape[1]
 
     def rand(self) -> Vector:
