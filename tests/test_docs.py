@@ -1,5 +1,6 @@
 """Every ```python block of the README and the docs runs, in order, with one namespace for each page."""
 
+import importlib.util
 import pathlib
 import re
 
@@ -20,8 +21,8 @@ PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) 
 @pytest.mark.filterwarnings("ignore::xesim.FindingWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    if page.name == "devices.md":
-        pytest.importorskip("dpctl", reason="these examples need the dpex extra")
+    if page.name == "devices.md" and not importlib.util.find_spec("numba_dpex"):
+        pytest.skip("these examples need the dpex extra")
     monkeypatch.chdir(tmp_path)
     namespace = None
     for _, text in examples(page):
