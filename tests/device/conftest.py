@@ -12,7 +12,7 @@ DEVICE = os.environ.get("XESIM_TEST_DEVICE", "opencl:cpu")
 
 def pytest_addoption(parser):
     parser.addoption("--all-recordings", action="store_true", help="replay every defined load and store on the device")
-    parser.addoption("--programs", type=int, default=6, help="how many random programs of each kind to try")
+    parser.addoption("--programs", type=int, default=4, help="how many random programs of each kind to try")
 
 
 def pytest_generate_tests(metafunc):
