@@ -6,6 +6,7 @@ are C functions of their own, which find each other by symbol.
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import pathlib
 import types as python_types
@@ -26,6 +27,7 @@ _externals: dict[str, Any] = {}
 _loaded: dict[str, Any] = {}
 
 
+@functools.cache
 def _numba_type(annotation: Any) -> Any:
     if annotation is type(None):
         return types.void
@@ -78,7 +80,8 @@ def load(entry: Function) -> Function:
     """Compiles a function for Python to call, without the interpreter's lock, and all that it calls."""
     package = pathlib.Path(__file__).parents[2]
     files = sorted(file for folder in ("engine/vm", "hardware") for file in (package / folder).glob("*.py"))
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+    sources = b"".join(file.read_bytes() for file in files)
+    digest = hashlib.sha256(sources + numba.__version__.encode()).hexdigest()[:12]  # two numbas keep a cache each
     _load_callees(entry, digest)
     jit = numba.njit(_signature(entry), cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
     return cast(Function, jit(_keyed_on_sources(entry, digest)))
