@@ -19,7 +19,7 @@ class Mirror:
     """Room for a copy of one allocation, aligned as that is. Until it is fetched it takes no real memory."""
 
     def __init__(self, memory: Any, queue: Any, *, is_writable: bool) -> None:
-        self.memory, self.queue, self.is_writable = memory, queue, is_writable
+        self.memory, self.home, self.is_writable = memory, queue, is_writable
         self.device_address: int = memory.__sycl_usm_array_interface__["data"][0]
         room = np.zeros(memory.nbytes + CACHE_LINE_BYTES, np.uint8)
         self.bytes = room[(self.device_address - room.ctypes.data) % CACHE_LINE_BYTES :][: memory.nbytes]
@@ -31,8 +31,11 @@ class Mirror:
     def offset_of(self, view: Array) -> int:
         return view.ctypes.data - self.bytes.ctypes.data
 
+    def wait(self) -> None:
+        self.home.wait()
+
     def fetch(self) -> None:
-        self.queue.wait()
+        self.wait()
         self.memory.copy_to_host(self.bytes)
 
     def send(self) -> None:

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from xesim.analysis.barriers import describe_deadlocks, describe_stall
+from xesim.device.discovery import find_device
 from xesim.device.lowering.inputs import make_table
-from xesim.device.sycl.device import SyclDevice
-from xesim.device.sycl.discovery import find_queue, with_profiling
 from xesim.engine.log import Log
 from xesim.engine.vm import state
 from xesim.hardware.choices import MemSpace
@@ -34,9 +33,8 @@ class DeviceLaunch:
     def __init__(self, job: Job, wanted: Any, *, timed: bool = False) -> None:
         assert job.program is not None
         mirrors = {each.name: mirror_of(each.memory.array) for each in job.arguments.arrays}
-        queue = find_queue(wanted, {name: mirror.queue for name, mirror in mirrors.items() if mirror})
         self.job, self.program = job, job.program
-        self.device = SyclDevice(with_profiling(queue) if timed else queue)
+        self.device = find_device(wanted, {name: each.home for name, each in mirrors.items() if each}, timed=timed)
         if refusals := job.find_refusals():
             raise KernelError(refusals, job.conclude(Log(), refusals))
         started = time.perf_counter()
@@ -53,7 +51,7 @@ class DeviceLaunch:
         return run
 
     def execute(self, placement: Placement) -> float | None:
-        """Gives the kernel's time by the device's clock, if its queue keeps time."""
+        """Gives the kernel's time by the device's clock, if it keeps time."""
         grid, scalars = self.job.grid, {name: data for name, (_, data) in self.job.arguments.scalars.items()}
         table = make_table(self.program, placement.addresses, scalars, grid.groups, grid.threads, grid.only_groups)
         return self.device.run(self._built, table, grid.group_count, grid.thread_count)
@@ -68,7 +66,7 @@ class DeviceRun(Run):
         self.lowering = launch.device.lowering
         """How its instructions became the device's."""
         self.device_seconds = device_seconds
-        """The kernel's one run, by the device's clock. It is None on a queue without profiling."""
+        """The kernel's one run, by the device's clock. It is None on a SYCL queue without profiling."""
 
     def __repr__(self) -> str:
         took = "" if self.device_seconds is None else f" in {self.device_seconds * 1e3:.3g} ms"
@@ -77,14 +75,19 @@ class DeviceRun(Run):
 
 
 def _hazards(log: Log) -> set[str]:
-    """The rules whose breach would take a device outside the launch's memory, or hang it.
+    """The rules whose breach would take a device outside the launch's memory, hang it, or make it trap.
 
     They are read from the log, since findings leave out what another finding explains.
     """
     sends = (each.instruction.op for each in log.faults if each.kind == state.OUTSIDE)
     spaces = {op.space for op in sends if isinstance(op, ops.Send)}
     hangs = {each.rule for each in (*describe_deadlocks(log), *describe_stall(log))}
-    return hangs | {"slm-out-of-range" if each is MemSpace.local else "global-out-of-bounds" for each in spaces}
+    traps = {
+        "scatter-address-align"
+        for each in log.faults
+        if each.kind == state.MISALIGNED and isinstance(each.instruction.op, ops.SendAtomic)
+    }
+    return hangs | traps | {"slm-out-of-range" if each is MemSpace.local else "global-out-of-bounds" for each in spaces}
 
 
 def run_on_device(job: Job, wanted: Any) -> DeviceRun:
@@ -113,7 +116,7 @@ class Session(abc.ABC):
 
     def __init__(self, device: Any) -> None:
         if isinstance(device, str) and device == "sim":
-            raise ValueError('this needs a device beside the simulator, such as "gpu" or "opencl:cpu"')
+            raise ValueError('this needs a device beside the simulator, such as "gpu", "cuda" or "opencl:cpu"')
         self._device = device
         self._undo = contextlib.ExitStack()
         self._fetched: set[object] = set()

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import attrs
 import numpy as np
 
-from xesim.device.sycl.device import SyclDevice
+from xesim.device.protocol import Device
 from xesim.engine.memory import HostMemory
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.dtypes import Array
@@ -40,7 +40,7 @@ def spans_of(memories: dict[int, HostMemory]) -> list[Span]:
 class _Copy:
     """A span on the device, as far into a cache line as kernels take it to be."""
 
-    def __init__(self, device: SyclDevice, span: Span, first: HostMemory) -> None:
+    def __init__(self, device: Device, span: Span, first: HostMemory) -> None:
         self.span, self._lead = span, first.address % CACHE_LINE_BYTES
         self._allocation = device.allocate(self._lead + span.nbytes)
         self.send()
@@ -60,13 +60,13 @@ class _Copy:
 
 
 class Placement:
-    """`in_place` leaves dpnp arrays where they are. Otherwise they too are copied, from their mirrors."""
+    """`in_place` leaves the device's own arrays where they are. Otherwise they are copied, from their mirrors."""
 
-    def __init__(self, device: SyclDevice, memories: Sequence[HostMemory], *, in_place: bool) -> None:
+    def __init__(self, device: Device, memories: Sequence[HostMemory], *, in_place: bool) -> None:
         self._memories, addresses = memories, {}
         for index, memory in enumerate(memories):
             if in_place and (mirror := mirror_of(memory.array)):
-                mirror.queue.wait()
+                mirror.wait()
                 addresses[index] = mirror.device_address + mirror.offset_of(memory.array)
         spans = spans_of({index: each for index, each in enumerate(memories) if index not in addresses})
         self._copies = [_Copy(device, span, memories[span.members[0]]) for span in spans]
