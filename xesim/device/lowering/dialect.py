@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol
 
-from xesim.hardware.choices import MemSpace
+from xesim.hardware.choices import AtomicOp, MemSpace
+from xesim.hardware.dtypes import DType
 from xesim.ir import emitter
 from xesim.ir.emitter import Llvm
 
@@ -22,6 +24,14 @@ class Dialect(emitter.Dialect, Protocol):
     @property
     def constant_space(self) -> int:
         """The LLVM address space of tables."""
+
+    @property
+    def needs_alignment(self) -> bool:
+        """Whether an access traps unless its address is a multiple of its size, which Xe's need not be."""
+
+    @property
+    def sizes_slm_at_launch(self) -> bool:
+        """Whether the program's SLM is declared with no size, and the launch gives it one."""
 
     def address_space(self, space: MemSpace) -> int:
         """The LLVM address space of global memory or of SLM."""
@@ -58,6 +68,11 @@ class Dialect(emitter.Dialect, Protocol):
 
     def barrier(self, builder: Llvm) -> None:
         """Waits for the work-group, all of which must come to this very call, and fences both memories."""
+
+    def atomic(
+        self, builder: Llvm, op: AtomicOp, dtype: DType, pointer: Llvm, value: Llvm, otherwise: Callable[[], Llvm]
+    ) -> Llvm:
+        """The bits that the device's own atomic found, where it leaves what the op table would; or `otherwise()`."""
 
     def compare_exchange(self, builder: Llvm, pointer: Llvm, expected: Llvm, value: Llvm) -> Llvm:
         """Atomically stores an i32 or i64 if it finds `expected`, and gives what it found."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import attrs
 from llvmlite import ir
 
-from xesim.hardware.choices import MemSpace
+from xesim.hardware.choices import AtomicOp, MemSpace
+from xesim.hardware.dtypes import DType
 from xesim.ir.emitter import F32, I16, I32, I64, Llvm
 
 _DEVICE, _WORK_GROUP, _SUB_GROUP = map(I32, (1, 2, 3))  # scopes
@@ -32,6 +35,7 @@ class SpirvDialect:
     is_cpu: bool
     """A CPU's compiler is slow on long code, and a GPU's keeps in registers only what is unrolled and inlined."""
     constant_space = 2
+    needs_alignment = sizes_slm_at_launch = False
 
     @property
     def unroll_limit(self) -> int:
@@ -87,6 +91,11 @@ class SpirvDialect:
 
     def barrier(self, builder: Llvm) -> None:
         _call(builder, "ControlBarrier", ir.VoidType(), _WORK_GROUP, _WORK_GROUP, _FENCE_ALL)
+
+    def atomic(
+        self, builder: Llvm, op: AtomicOp, dtype: DType, pointer: Llvm, value: Llvm, otherwise: Callable[[], Llvm]
+    ) -> Llvm:
+        return otherwise()
 
     def compare_exchange(self, builder: Llvm, pointer: Llvm, expected: Llvm, value: Llvm) -> Llvm:
         space, code = pointer.type.addrspace, _TYPE_CODES[str(value.type)]
