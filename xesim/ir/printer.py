@@ -114,8 +114,7 @@ class _Printer:
         if isinstance(op, ops.Arithmetic):
             return f"{op.name} {', '.join(names)}"
         if isinstance(op, ops.Mma):
-            shape = f"{op.m_blocks * op.rows}x{op.n_blocks * op.columns}x{op.k_blocks * op.depth}"
-            return f"mma {shape} {names[0]}, a={names[1]}, b={names[2]}"
+            return f"{format_shape(op)} {names[0]}, a={names[1]}, b={names[2]}"
         title = re.sub(r"(?<=.)(?=[A-Z])", "_", type(op).__name__).lower()
         details = [str(field) for field in attrs.astuple(op, recurse=False) if isinstance(field, str)]
         return " ".join([title, *details, ", ".join(names)]).rstrip()
@@ -124,12 +123,22 @@ class _Printer:
         index = operands[0].integer
         buffer = f"buffer({names[0]})" if index is None else self._program.buffers[index].name
         if isinstance(op, ops.SendBlock2d):
-            block, fields = op.block, ("width_bytes", "height", "pitch_bytes", "x", "y", "data")
-            shape = f"{block.array_len}x{block.width}x{block.height}"
-            shape += " transposed" * block.transpose + " vnni" * block.vnni
-        elif isinstance(op, ops.SendBlock1d):
-            shape, fields = f"x{op.count}", ("data",)  # type: ignore[assignment]
+            fields = ["width_bytes", "height", "pitch_bytes", "x", "y", "data"]
         else:
-            shape, fields = f"x{operands[2].size}", ("offsets", "pred", "data", "expected")  # type: ignore[assignment]
+            fields = ["data"] if isinstance(op, ops.SendBlock1d) else ["offsets", "pred", "data", "expected"]
         rest = "".join(f", {field}={name}" for field, name in zip(fields, names[2:], strict=False))
-        return f"{op.kind} d{8 * op.elem_bytes} {shape} {buffer} + {names[1]}{rest}"
+        return f"{format_shape(op)} {buffer} + {names[1]}{rest}"
+
+
+def format_shape(op: ops.Send | ops.Mma) -> str:
+    """The kind and the shape of a message or a matrix product."""
+    if isinstance(op, ops.Mma):
+        return f"mma {op.m_blocks * op.rows}x{op.n_blocks * op.columns}x{op.k_blocks * op.depth}"
+    if isinstance(op, ops.SendBlock2d):
+        block = op.block
+        shape = f"{block.array_len}x{block.width}x{block.height}"
+        shape += " transposed" * block.transpose + " vnni" * block.vnni
+    else:
+        assert isinstance(op, ops.SendBlock1d | ops.SendLanes | ops.SendAtomic)
+        shape = f"x{op.count if isinstance(op, ops.SendBlock1d) else op.lanes}"
+    return f"{op.kind} d{8 * op.elem_bytes} {shape}"

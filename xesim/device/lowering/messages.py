@@ -30,7 +30,7 @@ class Messages:
     def send(self, op: ops.Send, operands: Sequence[Value], result: Value | None) -> None:
         if isinstance(op, ops.Transfer) and op.action == "prefetch":  # only a hint
             return
-        address, operands = self._address(op, *operands[:2]), operands[2:]
+        address, operands = self.address(op, *operands[:2]), operands[2:]
         # A thread's messages take effect in order, and one lane may touch what another did.
         if op.writes:
             self._code.dialect.order_lanes(self._code.ir)
@@ -46,7 +46,7 @@ class Messages:
         if op.writes:
             self._code.dialect.order_lanes(self._code.ir)
 
-    def _address(self, op: ops.Send, index: Value, offset: Value) -> Address:
+    def address(self, op: ops.Send, index: Value, offset: Value) -> Address:
         build, frame = self._code.ir, self._frame
         first, *others = sorted(op.buffers, key=lambda buffer: buffer.index)
         base, start = self._addresses[first], frame.scalar(offset)
