@@ -1,0 +1,36 @@
+"""A short run of each fuzzer, and proof that a fuzzer notices what it looks for."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from tests.fuzz.campaign import check_of, failing_seeds
+from tests.fuzz.guards import Guarded
+
+
+@pytest.mark.parametrize("seeds", [range(1, 400), range(0, 1500, 25)], ids=["small", "large"])
+def test_random_programs(seeds):
+    assert list(failing_seeds(check_of("engine"), seeds)) == []
+
+
+def misbehave(seed):
+    guarded = Guarded("array", np.zeros((2, 8), np.uint8), 4, "end", canary=0xA5)
+    beyond = np.lib.stride_tricks.as_strided(guarded.array, (21,), (1,))
+    if seed == 1:
+        beyond[20] = 1  # the guard page
+    elif seed == 2:
+        beyond[8] = 1  # the gap between the rows
+    elif seed == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif seed == 4:
+        time.sleep(60)
+    else:
+        beyond[19] = 1
+    guarded.take()
+
+
+def test_a_stray_write_a_death_and_a_hang_are_each_named():
+    assert list(failing_seeds(misbehave, range(6), patience=2)) == [1, 2, 3, 4]
