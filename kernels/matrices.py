@@ -32,10 +32,15 @@ class Matrix:
     pitch: xe.Int
     layout: str
     msg_type: str
+    batch_axes: xe.Const[int] = 0
+    """How many indices `at` takes."""
 
     @classmethod
-    def of(cls, array: Any, arch: xe.Arch | str = "pvc", name: str = "the matrix") -> Matrix:
-        """For the host. The last two axes are the matrix, and `at` indexes any others."""
+    def of(cls, array: Any, arch: xe.Arch | str = "pvc", name: str = "the matrix", *, block_2d: bool = True) -> Matrix:
+        """For the host. The last two axes are the matrix, and `at` indexes any others.
+
+        `arch` must be the launch's. With `block_2d=False` even a legal 2D surface goes by `unaligned_2d`.
+        """
         whole: Array = xe.asarray(array, name, fetch=False)
         if whole.ndim < 2:
             raise ValueError(f"{name} must have at least two axes, and its shape is {whole.shape}")
@@ -45,14 +50,16 @@ class Matrix:
             raise ValueError(f"neither the rows nor the columns of {name} are contiguous; pass a contiguous copy")
         pitch_bytes, outer = max(stored.strides[-2], 0), zip(stored.shape[:-2], stored.strides, strict=False)
         is_surface = (
-            whole.size
+            block_2d
+            and whole.size
             and fits_block_2d(stored[(0,) * (whole.ndim - 2)], xe.get_arch(arch))
             and all(count == 1 or stride % _LINE_BYTES == 0 for count, stride in outer)
         )
         if not is_surface and stored.shape[-2] * pitch_bytes > _LANE_REACH_BYTES:
             raise ValueError(f"{name} is no legal 2D surface, and gathers reach only 4 GiB; pass it in parts")
         layout, msg_type = "row_major" if is_row_major else "col_major", "block_2d" if is_surface else "unaligned_2d"
-        return cls(whole, whole.shape[-2], whole.shape[-1], pitch_bytes // whole.itemsize, layout, msg_type)
+        height, width = whole.shape[-2:]
+        return cls(whole, height, width, pitch_bytes // whole.itemsize, layout, msg_type, whole.ndim - 2)
 
     @classmethod
     def local(cls, height: int, width: int, dtype: xe.DType, name: str) -> Matrix:
@@ -72,10 +79,12 @@ class Matrix:
 
     def at(self, *indices: xe.Int) -> Matrix:
         """One matrix of a batch."""
+        if len(indices) != self.batch_axes:
+            raise IndexError(f"at takes an index for each of this batch's {self.batch_axes} axes, not {len(indices)}")
         base = self.base
-        for index, stride in zip(indices, self.base.strides[:-2], strict=True):
+        for index, stride in zip(indices, self.base.strides, strict=False):
             base += stride.astype(xe.int64) * index
-        return attrs.evolve(self, base=base)
+        return attrs.evolve(self, base=base, batch_axes=0)
 
     def first_rows(self, height: xe.Int) -> Matrix:
         """The same, clipped at an earlier row. Short columns may be no legal surface, so they go by gathers."""
@@ -85,6 +94,8 @@ class Matrix:
 
     def mem_desc(self, x: xe.Int = 0, y: xe.Int = 0) -> xe.MemDesc:
         """XeTLA's descriptor. It promises no alignment, since `unaligned_2d` clips rightly only element by element."""
+        if self.batch_axes:
+            raise xe.ConfigError("this is a batch of matrices; pick one with at(...)")
         return xe.MemDesc(self.base, self.width, self.height, self.pitch, x, y, layout=self.layout, alignment=1)
 
     def reader(self, desc: xe.TileDesc, x: xe.Int, y: xe.Int, along: str = "x") -> TileReader:

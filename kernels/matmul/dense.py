@@ -34,10 +34,10 @@ def gemm_kernel(
     """Work-groups are (part of K, row, column) of the result. Where K is split, each part adds to the result."""
     x, y = item.get_group(2) * multiply.tiling.wg_tile_n, item.get_group(1) * multiply.tiling.wg_tile_m
     if k_share is None:
-        acc = multiply(item, a, b, x, y)
+        acc = multiply._unchecked(item, a, b, x, y)
     else:
         k_start = item.get_group(0) * k_share
-        acc = multiply(item, a, b, x, y, k_start, xe.minimum(k_start + k_share, a.width))
+        acc = multiply._unchecked(item, a, b, x, y, k_start, xe.minimum(k_start + k_share, a.width))
     store_product(acc, out, *multiply.corner(item, x, y), epilogue, add=k_share is not None)
 
 

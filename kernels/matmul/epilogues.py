@@ -131,6 +131,10 @@ def store_product(
 
     It goes eight rows at a time, because the tile may already fill half of the registers.
     """
+    if not isinstance(acc, xe.Tile):
+        raise TypeError(
+            f"store_product takes a Tile, not a {type(acc).__name__}; out.store(values, x, y) takes vectors"
+        )
     for top in range(0, acc.desc.tile_size_y, _BAND_ROWS):
         values = acc.matrix[top : top + _BAND_ROWS]
         for op in epilogue:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import attrs
@@ -54,6 +55,7 @@ class GroupGemm:
         row, column = self._place(item)
         return x + column * self.tiling.sg_tile_n, y + row * self.tiling.sg_tile_m
 
+    @xe.func
     def __call__(
         self,
         item: xe.NdItem,
@@ -63,12 +65,33 @@ class GroupGemm:
         y: xe.Int,
         k_start: xe.Int = 0,
         k_end: xe.Int | None = None,
+        *,
+        acc: xe.Tile | None = None,
     ) -> xe.Tile:
         """This thread's tile of `a @ b`, in fp32 or int32, for a work-group whose tile is at (`x`, `y`).
 
-        `k_start` and `k_end` pick a part of K, in whole steps.
+        `k_start` and `k_end` pick a part of K, in whole steps. With `acc`, an earlier result, the product is added to
+        that tile in place.
         """
-        product = _Product(self.operands(a.dtype))
+        if any(isinstance(each, xe.Pointer) for each in (a, b)):
+            raise TypeError("the factors must be matrices; pass Matrix.of(array) to the launch")
+        assert a.width == b.height, "b must have a row for each column of a"
+        assert item.get_local_linear_range() == math.prod(self.tiling.threads), "launch with threads=tiling.threads"
+        return self._unchecked(item, a, b, x, y, k_start, k_end, acc)
+
+    def _unchecked(
+        self,
+        item: xe.NdItem,
+        a: Matrix,
+        b: Matrix,
+        x: Any,
+        y: Any,
+        k_start: Any = 0,
+        k_end: Any = None,
+        acc: Any = None,
+    ) -> xe.Tile:
+        """For the library's products, whose host function has checked the shapes and chosen the threads."""
+        product = _Product(self.operands(a.dtype), acc)
         multiply = self._multiply_through_slm if self.through_slm else self._multiply
         multiply(item, product, a, b, *self.corner(item, x, y), k_start, a.width if k_end is None else k_end)
         return product.acc
@@ -133,8 +156,9 @@ class GroupGemm:
 class _Product:
     """A thread's sum so far."""
 
-    def __init__(self, descs: Operands) -> None:
-        self.descs, self.acc = descs, xe.Tile(xe.fp32 if descs.dtype.is_float else xe.int32, descs.acc, fill=0)
+    def __init__(self, descs: Operands, acc: xe.Tile | None) -> None:
+        self.descs = descs
+        self.acc = xe.Tile(xe.fp32 if descs.dtype.is_float else xe.int32, descs.acc, fill=0) if acc is None else acc
 
     def add(self, a_reader: TileReader, b_reader: TileReader) -> None:
         dtype = self.descs.dtype

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 
 import attrs
@@ -19,19 +20,13 @@ class NdItem(Composite):
     _group_range: tuple[Scalar, ...]
     _local_range: tuple[Scalar, ...]
 
-    def _axis(self, axis: int) -> int:
-        rank = len(self._group_range)
-        if not 0 <= operator.index(axis) < rank:
-            raise IndexError(f"there is no axis {axis}: this launch has {rank}; give groups= or threads= more axes")
-        return axis
-
     def get_group(self, axis: int) -> Scalar:
         """The work-group's position along an axis."""
-        return self._group[self._axis(axis)]
+        return self._group[_axis(axis, "groups", self._group_range)]
 
     def get_group_range(self, axis: int) -> Scalar:
         """The number of work-groups along an axis."""
-        return self._group_range[self._axis(axis)]
+        return self._group_range[_axis(axis, "groups", self._group_range)]
 
     def get_group_linear_id(self) -> Scalar:
         """The work-group's number."""
@@ -39,12 +34,22 @@ class NdItem(Composite):
 
     def get_local_id(self, axis: int) -> Scalar:
         """The thread's position in its work-group along an axis."""
-        return self._local[self._axis(axis)]
+        return self._local[_axis(axis, "threads", self._local_range)]
 
     def get_local_range(self, axis: int) -> Scalar:
         """The number of threads in a work-group along an axis."""
-        return self._local_range[self._axis(axis)]
+        return self._local_range[_axis(axis, "threads", self._local_range)]
 
     def get_local_linear_id(self) -> Scalar:
         """The thread's number in its work-group."""
         return self._local[-1]
+
+    def get_local_linear_range(self) -> Scalar:
+        """The number of threads in a work-group."""
+        return functools.reduce(operator.mul, self._local_range)
+
+
+def _axis(axis: int, option: str, counts: tuple[Scalar, ...]) -> int:
+    if not 0 <= operator.index(axis) < len(counts):
+        raise IndexError(f"there is no axis {axis}: this launch's {option}= has {len(counts)}, counted from 0")
+    return axis

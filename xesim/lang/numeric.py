@@ -255,7 +255,8 @@ def operand(given: Any) -> Numeric | float:
         return wrap(constant(np.asarray(given), as_dtype(given.dtype)), given.shape)
     if isinstance(given, int | float):
         return given
-    raise TypeError(f"expected a number, a vector or a numpy array, not {type(given).__name__}")
+    advice = "; pass its .reg or its .matrix" * hasattr(type(given), "reg")
+    raise TypeError(f"expected a number, a vector or a numpy array, not {type(given).__name__}{advice}")
 
 
 def type_of(item: Numeric | float) -> Typed:
@@ -291,7 +292,10 @@ def _common_shape(items: Sequence[Numeric | float]) -> Shape:
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:
-        raise ValueError(f"vectors of shapes {' and '.join(map(str, shapes))} cannot be combined") from None
+        complaint = f"vectors of shapes {' and '.join(map(str, shapes))} cannot be combined"
+        if len(set(map(math.prod, shapes))) == 1 and min(map(len, shapes)) == 1:
+            complaint += "; a tile's .reg is in register order, so for its rows and columns take .matrix, not a reshape"
+        raise ValueError(complaint) from None
 
 
 def apply(name: str, *given: Operand) -> Numeric:
