@@ -19,6 +19,7 @@ from .norm.forward import layer_norm
 from .norm.reference import layer_norm_backward_reference, layer_norm_reference, vectorized_layer_norm_reference
 from .norm.tiling import LayerNormTiling
 from .norm.vectorized import VectorizedParams, vectorized_layer_norm
+from .recurrent import gru, gru_reference
 from .reduction import group_reduce, row_reduce, row_reduce_reference
 from .rows import Rows
 from .softmaxing import softmax, softmax_reference
@@ -49,6 +50,8 @@ __all__ = [
     "gemm_int4_reference",
     "gemm_reference",
     "group_reduce",
+    "gru",
+    "gru_reference",
     "layer_norm",
     "layer_norm_backward",
     "layer_norm_backward_reference",

@@ -119,6 +119,12 @@ def _dropout_randval(rng):
     return Call(kernels.dropout_randval, (out,), {"batch": 1, "seed": 2**40 + 3, "offset": 2**32 - 150}, {"out": out})
 
 
+def _gru(rng):
+    x, h0, out = random(rng, (2, 11, 48), xe.bf16), random(rng, (1, 11, 40), xe.bf16), blank((1, 2, 11, 40), xe.bf16)
+    w_input, w_hidden = ([random(rng, (3, rows, 40), xe.bf16) / 8] for rows in (48, 40))
+    return Call(kernels.gru, (x, h0, w_input, w_hidden, out), {}, {"out": out})
+
+
 def _case(name, build, *args, archs=ARCHS, **kwargs):
     return Case(name, lambda rng: build(rng, *args, **kwargs), archs)
 
@@ -165,4 +171,5 @@ CASES = [
     _case("attention-128", _attention, 128),
     _case("attention-dropout", _attention, 32, dropout_prob=0.25, seed=7),
     _case("dropout-randval", _dropout_randval),
+    _case("gru", _gru),
 ]
