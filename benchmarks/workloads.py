@@ -99,3 +99,48 @@ def gemm(m: int = 512, n: int = 512, k: int = 512) -> Workload:
         lambda: np.allclose(out, wide_a @ wide_b, rtol=2e-3, atol=2e-2),
         a.nbytes + b.nbytes + out.nbytes,
     )
+
+
+def attention(heads: int = 8, length: int = 512, head_size: int = 64) -> Workload:
+    q, k, v = random_halves(3, 1, heads, length, head_size)
+    out, (wide_q, wide_k, wide_v) = np.zeros_like(q), (each.astype(np.float32) for each in (q, k, v))
+
+    def baseline() -> Any:
+        scores = wide_q @ wide_k.swapaxes(-1, -2)
+        scores -= scores.max(-1, keepdims=True)
+        weights = np.exp(np.multiply(scores, head_size**-0.5, out=scores), out=scores)
+        return weights @ wide_v / weights.sum(-1, keepdims=True)
+
+    return Workload(
+        f"attention {heads} x {length} x {head_size} fp16",
+        lambda **options: xe.kernels.attention(q, k, v, out, **options),
+        baseline,
+        lambda: np.allclose(out, baseline(), atol=2e-3),
+        4 * q.nbytes,
+    )
+
+
+@xe.kernel
+def clamped_axpy(item: xe.NdItem, x: xe.Pointer, y: xe.Pointer, out: xe.Pointer, a: float, share: int) -> None:
+    """A message or an op for each 16 elements, so that the interpreter's own steps are most of the work."""
+    first = (item.get_group(0) * item.get_local_range(0) + item.get_local_id(0)) * share
+    for at in range(first, first + share, 16):
+        xe.store_block(out + at, xe.maximum(xe.load_block(x + at, 16) * a + xe.load_block(y + at, 16), 0))
+
+
+def short_vectors(size: int = 1 << 20) -> Workload:
+    x, y = random_halves(2, size).astype(np.float32)
+    out, other, share = np.zeros_like(x), np.zeros_like(x), 1024
+
+    def baseline() -> Any:
+        return np.maximum(np.add(np.multiply(x, np.float32(1.5), out=other), y, out=other), 0, out=other)
+
+    return Workload(
+        f"16-element vectors, {size:,} fp32",
+        lambda **options: xe.launch(
+            clamped_axpy, x, y, out, 1.5, share, groups=size // share // 8, threads=8, **options
+        ),
+        baseline,
+        lambda: np.array_equal(out, baseline()),
+        3 * x.nbytes,
+    )

@@ -5,7 +5,8 @@ from __future__ import annotations
 import attrs
 
 from xesim.analysis.places import Place, name_numbers
-from xesim.engine.log import Fault, Log
+from xesim.engine.log import Log
+from xesim.engine.tallies import Fault
 from xesim.engine.vm import state
 from xesim.engine.worker import Deadlock, Waiter
 from xesim.hardware.choices import MemSpace

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Iterable, Iterator
 
 import attrs
@@ -11,7 +12,8 @@ from xesim.analysis.message_faults import describe_message_fault, shape_breaches
 from xesim.analysis.races import describe_races
 from xesim.analysis.undefined import describe_undefined
 from xesim.engine.assembly.observe import SYNC_OPS
-from xesim.engine.log import Fault, Log, unpack
+from xesim.engine.log import Log, unpack
+from xesim.engine.tallies import Fault
 from xesim.hardware.arch import Arch
 from xesim.hardware.findings import Finding
 from xesim.hardware.rules import RULES, findings_on
@@ -63,8 +65,14 @@ def without_consequences(findings: list[Finding]) -> list[Finding]:
     ]
 
 
+@functools.lru_cache(maxsize=256)
+def _any_breach(operations: frozenset[ops.Operation], arch: Arch) -> bool:
+    return any(shape_breaches(op, arch) for op in operations)
+
+
 def _faults(log: Log, arch: Arch) -> Iterator[Finding]:
-    visits = (each for each in log.visits.values() if shape_breaches(each.instruction.op, arch))
+    may_breach = any(_any_breach(each, arch) for each in log.operations)
+    visits = [each for each in log.visits.values() if shape_breaches(each.instruction.op, arch)] if may_breach else []
     for fault in sorted([*visits, *log.faults], key=lambda each: (each.group, each.order)):
         origin = fault.instruction.origin
         for finding in _describe(fault, log, arch):

@@ -6,7 +6,8 @@ import functools
 
 from xesim.analysis.places import Place
 from xesim.engine.assembly.observe import Count
-from xesim.engine.log import Fault, Log
+from xesim.engine.log import Log
+from xesim.engine.tallies import Fault
 from xesim.engine.vm import state
 from xesim.hardware import shape_checks
 from xesim.hardware.arch import Arch

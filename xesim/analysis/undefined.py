@@ -9,7 +9,8 @@ import numpy as np
 
 from xesim.analysis.places import Place, name_numbers
 from xesim.engine.assembly.shadows import Disabled, Mirror, Use
-from xesim.engine.log import Fault, Log, unpack
+from xesim.engine.log import Log, unpack
+from xesim.engine.tallies import Fault
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.findings import Finding, Party
 from xesim.hardware.rules import RULES

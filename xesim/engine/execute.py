@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from xesim.engine.assembly.assemble import Executable, assemble
 from xesim.engine.assembly.observe import Options
 from xesim.engine.grid import Grid
 from xesim.engine.ledgers import BYTES_PER_BYTE, place
-from xesim.engine.log import TALLY, Binding, Log
+from xesim.engine.log import Binding, Log
 from xesim.engine.memory import HostMemory, address_of, describe_slm
 from xesim.engine.vm import state
 from xesim.engine.vm.primitives import WORD
@@ -21,9 +21,9 @@ from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Party
 from xesim.ir.program import Program
-from xesim.ir.values import Buffer, Value
+from xesim.ir.values import Buffer
 
-_SOLO_FUEL = 200_000
+_SOLO_FUEL = 50_000
 """A launch that ends within this never starts a second thread."""
 _SLICE_FUEL = 5_000_000
 """Compiled code is deaf to Ctrl-C, so it returns to Python after this much."""
@@ -48,13 +48,13 @@ def bind_slm(buffer: Buffer) -> Binding:
 def execute(
     program: Program,
     arrays: Sequence[HostMemory],
-    parameters: Mapping[Value, Array],
+    parameters: Sequence[Array],
     grid: Grid,
     options: Options,
     workers: int,
     progress: Progress | None = None,
 ) -> Log:
-    """`arrays` are the program's first buffers, and `parameters` holds the one element of each of its scalars."""
+    """`arrays` are the program's first buffers, and `parameters` holds the one element of each scalar, in order."""
     executable = assemble(program, options)
     launch = _Launch(program, executable, arrays, parameters, grid, checked=options.checked)
     # The order of global atomics and of a seeded schedule must not depend on timing.
@@ -74,7 +74,7 @@ class _Launch:
         program: Program,
         executable: Executable,
         arrays: Sequence[HostMemory],
-        parameters: Mapping[Value, Array],
+        parameters: Sequence[Array],
         grid: Grid,
         *,
         checked: bool,
@@ -87,14 +87,13 @@ class _Launch:
         self._program, self._executable, self._queue = program, executable, Queue(grid)
         self._workers: list[tuple[Worker, Array]] = []
         self._failure: BaseException | None = None
-        given = b"".join(parameters[value].tobytes().ljust(WORD, b"\0") for value in program.parameters.values())
-        self._preset = executable.preset.copy()
-        self._preset.data[state.FRAME_HEADER_BYTES : state.FRAME_HEADER_BYTES + len(given)] = given
-        self._buffers = np.zeros(len(program.buffers), state.Memory.numpy_dtype())
+        given = b"".join([each.tobytes().ljust(WORD, b"\0") for each in parameters])
+        start = bytes(state.FRAME_HEADER_BYTES) + given
+        self._preset = start + executable.preset[len(start) :]
+        self._buffers, self._buffers_address = state.Memory.new(len(program.buffers))
         self._bindings = {}
-        table = address_of(self._buffers)
         for buffer in program.buffers:
-            record = state.Memory.at(table + buffer.index * state.MEMORY_BYTES)
+            record = state.Memory.at(self._buffers_address + buffer.index * state.MEMORY_BYTES)
             if buffer.space is MemSpace.local:
                 describe_slm(buffer, record, program.slm_bytes, checked=checked)
                 self._bindings[buffer.index] = bind_slm(buffer)
@@ -105,7 +104,7 @@ class _Launch:
 
     def add_worker(self) -> Worker:
         executable = self._executable
-        slm_bytes, tallies = self._program.slm_bytes, np.zeros(executable.tallies, TALLY)
+        slm_bytes, tallies = self._program.slm_bytes, executable.table.zeros()
         worker = Worker(
             self._queue,
             slm_bytes=slm_bytes,
@@ -116,7 +115,7 @@ class _Launch:
         )
         worker.largest_entry = executable.largest_entry
         machine = worker.machine
-        machine.buffers, machine.tallies = address_of(self._buffers), address_of(tallies)
+        machine.buffers, machine.tallies = self._buffers_address, address_of(tallies)
         machine.entry = address_of(executable.code)
         self._workers.append((worker, tallies))
         return worker
@@ -143,7 +142,7 @@ class _Launch:
             while not self._failure and worker.run(_SLICE_FUEL) == state.PAUSED:
                 if progress is not None:
                     busy = sum(each.machine.busy_slots for each, _ in self._workers)
-                    progress(min(int(self._queue.tickets[0]), self._queue.grid.group_count) - busy)
+                    progress(min(self._queue.tickets.value, self._queue.count) - busy)
         except BaseException as failure:
             self._failure = failure
 
@@ -176,9 +175,9 @@ class _Launch:
 
     def log(self, *, finds_races: bool) -> Log:
         executable = self._executable
-        log = Log(self._bindings, dict(enumerate(executable.sites)), sources=executable.sources, stall=self._stall)
+        log = Log(self._bindings, executable.table.sites, sources=executable.sources, stall=self._stall)
         for worker, tallies in self._workers:
-            log.add_tallies(executable.sites, tallies)
+            log.add_tallies(executable.table, tallies)
             log.add_worker(worker)
         if finds_races:
             log.add_ledgers([each.ledger for each, _ in self._workers], self._placements, self._queue.grid.thread_count)

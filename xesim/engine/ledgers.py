@@ -19,6 +19,8 @@ LEDGER_BYTES = 1 << 28
 BYTES_PER_BYTE = 16
 
 _FIRST_SNAPSHOT_BYTES = 1 << 14
+_FIRST_RECORDS = 1 << 12
+_NO_BYTES = np.empty(0, np.uint8)
 
 
 class Ledger:
@@ -26,27 +28,27 @@ class Ledger:
 
     def __init__(self, limit_bytes: int) -> None:
         self._limit_bytes = limit_bytes
-        self._header = np.zeros(ledger.Ledger.SIZE, np.uint8)
-        self._records = np.empty(0, TOUCH)
+        self._records = _NO_BYTES
         self._snapshots: list[Array] = []
-        self.address = address_of(self._header)
-        self.header = ledger.Ledger.at(self.address)
+        self.header, self.address = ledger.Ledger.new()
 
     @property
-    def touches(self) -> Array:
-        return self._records[: self.header.count]
+    def records(self) -> Array:
+        """As bytes."""
+        return self._records[: self.header.count * ledger.TOUCH_BYTES]
 
     def make_room(self, snapshot_bytes: int) -> None:
-        header, snapshots = self.header, sum(each.size for each in self._snapshots)
+        header, snapshots, records = self.header, sum(each.size for each in self._snapshots), self.records
         needed = header.count + header.wanted
-        if (needed > header.capacity or snapshots) and header.count * TOUCH.itemsize + snapshots > self._limit_bytes:
+        if (needed > header.capacity or snapshots) and records.size + snapshots > self._limit_bytes:
             header.closed = 1
             return
         if needed > header.capacity:
-            most = self._limit_bytes // TOUCH.itemsize + header.wanted + 1
-            grown = np.empty(max(min(8 * needed, most), needed), TOUCH)  # untouched pages cost nothing
-            grown.view(np.uint8)[: self.touches.nbytes] = self.touches.view(np.uint8)
-            self._records, header.records, header.capacity = grown, address_of(grown), grown.size
+            most = self._limit_bytes // ledger.TOUCH_BYTES + header.wanted + 1
+            header.capacity = max(min(8 * needed + _FIRST_RECORDS, most), needed)  # untouched pages cost nothing
+            self._records = np.empty(header.capacity * ledger.TOUCH_BYTES, np.uint8)
+            self._records[: records.size] = records
+            header.records = address_of(self._records)
         if header.snapshots + snapshot_bytes > header.snapshots_end:
             self._snapshots.append(np.empty(max(_FIRST_SNAPSHOT_BYTES, snapshots), np.uint8))
             header.snapshots = header.snapshots_start = address_of(self._snapshots[-1])
@@ -54,20 +56,21 @@ class Ledger:
 
 
 class Sweep:
-    """Cells for a domain, and the races found in it so far."""
+    """Cells for a domain, and the races found in it so far. It searches once, or else again and again."""
 
-    def __init__(self, threads: int, cell_count: int, domain: int = 1) -> None:
-        self._header = np.zeros(races.Sweep.SIZE, np.uint8)
-        self._cells = np.zeros((2, cell_count), np.int32)
-        self._races = np.empty(races.MAX_RACES, RACE)
-        self.address = address_of(self._header)
-        header = self.header = races.Sweep.at(self.address)
+    def __init__(self, threads: int, cell_count: int, domain: int = 1, *, once: bool = False) -> None:
+        self._cells = np.zeros(2 * cell_count + cell_count // 32 + 1, np.int32)  # untouched pages cost nothing
+        self._races = np.empty(races.MAX_RACES * races.RACE_BYTES, np.uint8)
+        self.header, self.address = races.Sweep.new()
+        header, row_bytes = self.header, cell_count * races.CELL_BYTES
         header.threads, header.domain, header.stamp, header.races = threads, domain, 1, address_of(self._races)
-        header.cells, header.displaced, header.cell_count = *map(address_of, self._cells), cell_count
+        header.cells, header.cell_count = address_of(self._cells), cell_count
+        header.displaced, header.bits = header.cells + row_bytes, (header.cells + 2 * row_bytes) * once
 
     @property
     def races(self) -> list[Array]:
-        return list(self._races[: self.header.race_count].copy())
+        count = self.header.race_count
+        return list(self._races.view(RACE)[:count].copy()) if count else []
 
 
 class Placement(NamedTuple):
@@ -95,16 +98,39 @@ def place(spans: Sequence[tuple[int, int]], written: Sequence[bool]) -> list[Pla
     return [placements[index] for index in range(len(spans))]
 
 
-def find_global_races(touches: Array, grain: int, placements: Sequence[Placement], threads: int) -> list[Array]:
-    """`grain` is all offsets and sizes, or-ed together."""
+def split_bursts(records: Array) -> Array:
+    """The same accesses, with a record for each block of each message."""
+    if not records["blocks"].any():
+        return records
+    parts = np.where(records["blocks"] > 0, records["nbytes"] // np.maximum(records["register_pitch"], 1), 1)
+    touches: Array = np.repeat(records, parts)
+    block, per_site = np.arange(touches.size) - np.repeat(parts.cumsum() - parts, parts), touches["blocks"].clip(1)
+    np.copyto(touches["nbytes"], touches["register_pitch"], where=touches["blocks"] > 0)
+    touches["offset"] += block * touches["nbytes"]
+    touches["register"] += block % per_site * touches["rows"] * touches["nbytes"]
+    touches["site"] += block // per_site
+    touches["blocks"] = 0
+    return touches
+
+
+def find_global_races(records: Array, grain: int, placements: Sequence[Placement], threads: int) -> list[Array]:
+    """`grain` is all offsets and sizes, or-ed together.
+
+    Whole bursts race only if their messages do, so those are looked at only then.
+    """
     found, domains = [], {each.domain: each.domain_bytes for each in placements if each.domain}
-    for domain, nbytes in domains.items() if touches.size > 1 else ():
-        if len(domains) > 1:
-            own = touches["domain"] == domain
-            grain = int(np.bitwise_or.reduce([touches[name][own] for name in ("offset", "nbytes", "pitch")], axis=None))
-        shift = max((grain & -grain).bit_length() - 1, 0)
-        sweep = Sweep(threads, (nbytes >> shift) + 1 if grain else 1, domain)
-        sweep.header.records, sweep.header.count, sweep.header.shift = address_of(touches), touches.size, shift
-        entry.get_resume()(sweep.address, entry.SWEEP)
-        found += sweep.races
+    for domain, nbytes in domains.items() if records.size > 1 else ():
+        if _search(records, grain if len(domains) == 1 else None, domain, nbytes, threads):
+            found += _search(split_bursts(records), None, domain, nbytes, threads)
     return found
+
+
+def _search(touches: Array, grain: int | None, domain: int, nbytes: int, threads: int) -> list[Array]:
+    if grain is None:
+        own = touches["domain"] == domain
+        grain = int(np.bitwise_or.reduce([touches[name][own] for name in ("offset", "nbytes", "pitch")], axis=None))
+    shift = max((grain & -grain).bit_length() - 1, 0)
+    sweep = Sweep(threads, (nbytes >> shift) + 1 if grain else 1, domain, once=True)
+    sweep.header.records, sweep.header.count, sweep.header.shift = address_of(touches), touches.size, shift
+    entry.get_resume()(sweep.address, entry.SWEEP)
+    return sweep.races

@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Iterator, MutableMapping, Sequence
-from typing import NamedTuple
 
 import attrs
 import numpy as np
 
 from xesim.engine.assembly.encode import Site
 from xesim.engine.assembly.observe import Follow
-from xesim.engine.assembly.shadows import Disabled, Mirror, Sources, Use
-from xesim.engine.ledgers import TOUCH, Ledger, Placement, find_global_races
+from xesim.engine.assembly.shadows import Sources
+from xesim.engine.ledgers import TOUCH, Ledger, Placement, find_global_races, split_bursts
 from xesim.engine.memory import HostMemory
+from xesim.engine.tallies import Fault, TallyTable
 from xesim.engine.vm import state
 from xesim.engine.vm.primitives import WORD
 from xesim.engine.worker import Deadlock, Stall, Worker
@@ -24,10 +24,7 @@ from xesim.ir import operations as ops
 from xesim.ir.program import Instruction, Origin
 from xesim.ir.values import Buffer, Value
 
-TALLY = np.dtype([*state.Tally.numpy_dtype().descr, ("values", np.int64, state.TALLY_VALUES)])
-_TALLY_WORDS, _HEADER_WORDS = state.TALLY_BYTES // WORD, state.TALLY_HEADER_BYTES // WORD
-_ONLY_FAULTS = (ops.Report, Use, Disabled, Mirror)
-"""The first tally of any other step counts its visits."""
+_NO_TOUCHES = np.empty(0, TOUCH)
 
 
 @attrs.frozen
@@ -38,19 +35,6 @@ class Binding:
     memory: HostMemory
     address: int
     """Virtual."""
-
-
-class Fault(NamedTuple):
-    """The first of `count` times that one step ran, or went wrong in one way."""
-
-    instruction: Instruction
-    kind: int
-    """Which of the step's tallies it is."""
-    count: int  # type: ignore[assignment]
-    group: int
-    thread: int
-    order: int
-    values: Array
 
 
 @attrs.frozen
@@ -82,7 +66,10 @@ class Log:
     bindings: dict[int, Binding] = attrs.Factory(dict)
     """By the buffer's index."""
     sites: MutableMapping[int, Site] = attrs.Factory(dict)
-    _unread: list[tuple[Sequence[Site], Array]] = attrs.Factory(list)
+    operations: set[frozenset[ops.Operation]] = attrs.Factory(set)
+    """Those of each piece of code, whether or not they were reached."""
+    _unread_visits: list[tuple[TallyTable, Array]] = attrs.Factory(list)
+    _unread_faults: list[tuple[TallyTable, Array]] = attrs.Factory(list)
     _visits: dict[tuple[ops.Operation, Origin], Fault] = attrs.Factory(dict)
     _faults: list[Fault] = attrs.Factory(list)
     deadlocks: list[Deadlock] = attrs.Factory(list)
@@ -91,8 +78,7 @@ class Log:
     is_cut: bool = False
     """Whether entries were left out for lack of room."""
     sources: Sources = attrs.Factory(Sources)
-    touches: Array = attrs.Factory(lambda: np.empty(0, TOUCH))
-    """The accesses to arrays that are written. Those of one group are in order."""
+    _records: Array = _NO_TOUCHES
     placements: Sequence[Placement] = ()
     is_incomplete: bool = False
     """Whether accesses were left out for lack of room."""
@@ -102,37 +88,30 @@ class Log:
     @property
     def visits(self) -> dict[tuple[ops.Operation, Origin], Fault]:
         """How often each message, barrier, probe or print was reached, and by whom first."""
-        self._read_tallies()
+        while self._unread_visits:
+            table, tallies = self._unread_visits.pop(0)
+            for visit in table.read(tallies, visits=True):
+                self._visit(visit)
         return self._visits
 
     @property
     def faults(self) -> list[Fault]:
-        self._read_tallies()
+        while self._unread_faults:
+            table, tallies = self._unread_faults.pop(0)
+            self._faults += table.read(tallies, visits=False)
         return self._faults
 
-    def add_tallies(self, sites: Sequence[Site], tallies: Array) -> None:
-        """They are read when they are first needed, which for an unchecked run may be never."""
-        self._unread.append((sites, tallies))
+    @property
+    def touches(self) -> Array:
+        """The accesses to arrays that are written. Those of one group are in order."""
+        self._records = split_bursts(self._records)
+        return self._records
 
-    def _read_tallies(self) -> None:
-        while self._unread:
-            sites, tallies = self._unread.pop(0)
-            words, at = tallies.view(np.int64).reshape(-1, _TALLY_WORDS), 0
-            counted = np.flatnonzero(words[:, 0])
-            rows = words[counted]
-            for index, header, values in zip(
-                counted.tolist(), rows[:, :_HEADER_WORDS].tolist(), rows[:, _HEADER_WORDS:], strict=True
-            ):
-                while index not in sites[at].tallies:
-                    at += 1
-                count, group, thread, order = header
-                fault = Fault(
-                    sites[at].instruction, index - sites[at].tallies.start, count, group, thread, order, values
-                )
-                if fault.kind or isinstance(fault.instruction.op, _ONLY_FAULTS):
-                    self._faults.append(fault)
-                else:
-                    self._visit(fault)
+    def add_tallies(self, table: TallyTable, tallies: Array) -> None:
+        """They are read when they are first needed, which for an unchecked run may be never."""
+        self._unread_visits.append((table, tallies))
+        self._unread_faults.append((table, tallies))
+        self.operations.add(table.operations)
 
     def _visit(self, visit: Fault) -> None:
         key = visit.instruction.op, visit.instruction.origin
@@ -152,13 +131,11 @@ class Log:
 
     def add_ledgers(self, ledgers: Sequence[Ledger], placements: Sequence[Placement], threads: int) -> None:
         """Takes the workers' accesses to global memory, and finds the races among them."""
-        parts = [each.touches for each in ledgers]
-        self.touches = (
-            parts[0] if len(parts) == 1 else np.concatenate([each.view(np.uint8) for each in parts]).view(TOUCH)
-        )
+        parts = [each.records for each in ledgers]
+        self._records = (parts[0] if len(parts) == 1 else np.concatenate(parts)).view(TOUCH)
         self.placements = placements
         grain = functools.reduce(operator.or_, (each.header.grain for each in ledgers))
-        self.races += find_global_races(self.touches, grain, placements, threads)
+        self.races += find_global_races(self._records, grain, placements, threads)
 
     def count(self, kind: type[ops.Operation]) -> int:
         """How often such operations ran."""
@@ -167,6 +144,7 @@ class Log:
     def extend(self, later: Log) -> None:
         """Adds what one instruction of immediate mode left."""
         self._faults += later.faults
+        self.operations |= later.operations
         self.chunks += later.chunks
         for visit in later.visits.values():
             self._visit(visit)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
 from xesim.engine.vm.state import Memory
@@ -18,49 +17,44 @@ def address_of(array: Array) -> int:
     return array.ctypes.data
 
 
-def aligned_bytes(nbytes: int) -> Array:
-    """Zeroed memory that starts on a cache line."""
-    raw = np.zeros(nbytes + CACHE_LINE_BYTES, np.uint8)
-    start = -address_of(raw) % CACHE_LINE_BYTES
-    return raw[start : start + nbytes]
+class _Extent(NamedTuple):
+    size: int
+    """From the first byte to the last, gaps included."""
+    run_bytes: int
+    axes: Array
+    """The (stride, count) of the axes with gaps between their runs, widest first."""
 
 
-@attrs.frozen(eq=False, slots=False)
+@functools.lru_cache(maxsize=1024)
+def _extent(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> _Extent:
+    size = run = itemsize
+    axes: list[tuple[int, int]] = []
+    for stride, count in sorted(zip(strides, shape, strict=True)):
+        size += (count - 1) * stride
+        if count > 1 and stride <= run and not axes:
+            run += (count - 1) * stride
+        elif count > 1:
+            axes.append((stride, count))
+    return _Extent(size if all(shape) else 0, run, np.array(axes[::-1], np.int64))
+
+
+def virtual_address(array: Array) -> int:
+    """The offset of its first element in the owning allocation, which counts as 4 KiB-aligned."""
+    owner: Any = array
+    while not getattr(getattr(owner, "flags", None), "owndata", False):
+        owner = getattr(owner, "base", None)
+        if owner is None:
+            return address_of(array) % CACHE_LINE_BYTES
+    fills_it = array.nbytes == owner.nbytes and array.flags.c_contiguous
+    return 0 if fills_it and array.size else address_of(array) - address_of(owner)
+
+
 class HostMemory:
-    """An array with no negative stride, as a kernel addresses it: bytes from its first element."""
+    """An array with no negative stride, as a kernel addresses it: `size` bytes from its first element."""
 
-    array: Array
-
-    @functools.cached_property
-    def host(self) -> int:
-        return address_of(self.array)
-
-    @functools.cached_property
-    def size(self) -> int:
-        """From the first byte to the last, gaps included."""
-        reach = sum((count - 1) * stride for count, stride in zip(self.array.shape, self.array.strides, strict=True))
-        return reach + self.array.itemsize if self.array.size else 0
-
-    @functools.cached_property
-    def address(self) -> int:
-        """The virtual address: the offset in the owning allocation, which counts as 4 KiB-aligned."""
-        owner: Any = self.array
-        while not getattr(getattr(owner, "flags", None), "owndata", False):
-            owner = getattr(owner, "base", None)
-            if owner is None:
-                return self.host % CACHE_LINE_BYTES
-        return self.host - address_of(owner)
-
-    @functools.cached_property
-    def _runs(self) -> tuple[int, Array]:
-        """The length of its contiguous runs, and the (stride, count) of the axes with gaps between them."""
-        run, axes = self.array.itemsize, list[tuple[int, int]]()
-        for stride, count in sorted(zip(self.array.strides, self.array.shape, strict=True)):
-            if count > 1 and stride <= run and not axes:
-                run += (count - 1) * stride
-            elif count > 1:
-                axes.append((stride, count))
-        return run, np.array(axes[::-1], np.int64)
+    def __init__(self, array: Array) -> None:
+        self.array, self.host, self.address = array, address_of(array), virtual_address(array)
+        self.size, self._run_bytes, self._axes = _extent(array.shape, array.strides, array.itemsize)
 
     @functools.cached_property
     def shadow(self) -> Array:
@@ -68,10 +62,10 @@ class HostMemory:
         return np.full(self.size, POISON, np.uint8)
 
     def describe(self, record: Memory) -> None:
-        run, axes = self._runs
         record.address, record.domain = self.address, 0
         record.host, record.size, record.in_slm = self.host, self.size, 0
-        record.run_bytes, record.gap_axes, record.axes = run, len(axes), address_of(axes)
+        record.run_bytes, record.gap_axes = self._run_bytes, len(self._axes)
+        record.axes = address_of(self._axes) if record.gap_axes else 0
 
     def index_at(self, offset: int) -> tuple[int, ...]:
         """The element at a byte offset. Outside the array it is outside the shape, on the slowest axis."""

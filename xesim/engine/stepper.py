@@ -17,8 +17,9 @@ from xesim.engine.assembly.observe import SYNC_OPS, Options, Trace, observe
 from xesim.engine.assembly.shadows import Branch, Mirror, Sources, step_with_shadows
 from xesim.engine.grid import Grid
 from xesim.engine.ledgers import BYTES_PER_BYTE, Placement, place
-from xesim.engine.log import TALLY, Binding, Log
+from xesim.engine.log import Binding, Log
 from xesim.engine.memory import HostMemory, address_of, describe_slm
+from xesim.engine.tallies import TallyTable
 from xesim.engine.vm import state, steps
 from xesim.engine.worker import Queue, Worker
 from xesim.hardware.choices import MemSpace
@@ -121,8 +122,10 @@ class Stepper:
         for each in fragment:
             encoder.instruction(each)
         encoder.step(steps.Step, steps.HOST)
-        code, tallies, worker = encoder.finish(), np.zeros(encoder.tallies, TALLY), self.worker
+        code, worker = encoder.finish(), self.worker
         if encoder.sites:
+            table = TallyTable(encoder.sites)
+            tallies = table.zeros()
             encoder.relocate_tallies(code, address_of(tallies))
         worker.largest_entry = max(worker.largest_entry, encoder.largest_entry)
         worker.thread(worker.group, worker.group.cursor).pc = address_of(code)
@@ -135,7 +138,7 @@ class Stepper:
         passing = (_FIRST_PASSING_SITE + id(each.instruction) for each in encoder.sites)
         sites = {number: self.log.sites.pop(number) for number in passing if number in self.log.sites}
         log = Log(dict(self.log.bindings), ChainMap(sites, self.log.sites), chunks=worker.take_log(), sources=_sources)
-        log.add_tallies(encoder.sites, tallies)
+        log.add_tallies(table, tallies)
         return log
 
     def _fragment(self, instruction: Instruction, options: Options) -> list[Instruction]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import itertools
 import random
 
@@ -11,10 +12,10 @@ import numpy as np
 
 from xesim.engine.grid import Grid
 from xesim.engine.ledgers import LEDGER_BYTES, Ledger, Sweep
-from xesim.engine.memory import address_of, aligned_bytes
+from xesim.engine.memory import address_of
 from xesim.engine.vm import state
 from xesim.engine.vm.entry import RUN, get_resume
-from xesim.engine.vm.primitives import WORD, Record
+from xesim.engine.vm.primitives import WORD
 from xesim.hardware.arch import CACHE_LINE_BYTES, NAMED_BARRIERS
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Party
@@ -28,6 +29,7 @@ _RESIDENT_BYTES = 1 << 28
 _SEEDED_RESIDENTS = 4
 _DEADLOCKS_DESCRIBED = 16
 _FIRST_LOG_BYTES = 1 << 16
+_NO_CHUNK = np.empty(0, np.uint8)
 
 
 @attrs.frozen
@@ -67,7 +69,8 @@ class Queue:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.order = grid.group_order()
-        self.tickets = np.zeros(1, np.int64)
+        self.count = grid.group_count
+        self.tickets = ctypes.c_int64()
 
 
 class Worker:
@@ -79,13 +82,13 @@ class Worker:
         checked: bool,
         ledger_bytes: int = 0,
         frame_bytes: int = 0,
-        preset: Array | None = None,
+        preset: bytes = b"",
     ) -> None:
-        self._queue, self._preset = queue, preset
+        self._queue, self._preset = queue, ctypes.create_string_buffer(preset)
         self._resume = get_resume()
         self._kept: list[Array] = []
         self._log_bytes = 0
-        self._log_chunk = np.empty(0, np.uint8)
+        self._log_chunk = _NO_CHUNK
         self._log_chunks: list[Array] = []
         self.largest_entry = 0
         self.deadlocks: list[Deadlock] = []
@@ -93,19 +96,19 @@ class Worker:
         self.groups: list[state.Group] = []
 
         grid = queue.grid
-        self._address = self._allocate(state.Machine.SIZE)
-        machine = self.machine = state.Machine.at(self._address)
+        self.machine, self._address = state.Machine.new()
+        machine = self.machine
         machine.threads, machine.frame_bytes, machine.slm_bytes = grid.thread_count, frame_bytes, slm_bytes
-        machine.checking, machine.flight = checked, self._allocate(state.Flight.SIZE)
+        machine.checking, machine.preset, machine.preset_bytes = checked, ctypes.addressof(self._preset), len(preset)
+        self._flight, machine.flight = state.Flight.new()
         self.ledger, self._slm_ledgers = Ledger(LEDGER_BYTES + ledger_bytes), dict[int, Ledger]()
-        self.sweep = Sweep(grid.thread_count, slm_bytes) if checked and slm_bytes else None
+        self.sweep = Sweep(machine.threads, slm_bytes) if checked and slm_bytes else None
         machine.ledger, machine.sweep = self.ledger.address, self.sweep.address if self.sweep else 0
         machine.range_y, machine.range_z = (1, 1, *grid.groups)[-2:]
-        machine.tickets, machine.group_count = address_of(queue.tickets), grid.group_count
+        machine.threads_y, machine.threads_z = (1, 1, *grid.threads)[-2:]
+        machine.tickets, machine.group_count = ctypes.addressof(queue.tickets), queue.count
         machine.group_order = 0 if queue.order is None else address_of(queue.order)
-        machine.max_slots = max(
-            _RESIDENT_BYTES // (grid.thread_count * (frame_bytes + 2048) + 2 * slm_bytes + 65536), 2
-        )
+        machine.max_slots = max(_RESIDENT_BYTES // (machine.threads * (frame_bytes + 2048) + 2 * slm_bytes + 65536), 2)
         if grid.schedule is not None:
             machine.random = random.Random(grid.schedule).randrange(1, 0x7FFFFFFF)
         for _ in range(min(_SEEDED_RESIDENTS, grid.group_count) if machine.random else 0):
@@ -157,51 +160,19 @@ class Worker:
         chunks, self._log_chunks, self._log_bytes = self._log_chunks, [], 0
         return chunks
 
-    def _allocate(self, nbytes: int) -> int:
-        self._kept.append(aligned_bytes(nbytes))
-        return address_of(self._kept[-1])
-
     def _add_slot(self) -> None:
         """Makes room for one more resident group, which runs next."""
-        machine, count = self.machine, self.machine.threads
-        clock_bytes = state.CLOCK_PARTS * count * state.EPOCH_BYTES * machine.checking
-        sizes = (
-            state.Group.SIZE,
-            count * state.THREAD_BYTES,
-            count * NAMED_BARRIERS * WORD,
-            NAMED_BARRIERS * (state.BARRIER_BYTES + 2 * clock_bytes),
-            count * clock_bytes,
-            count * WORD,
-            count * WORD,
-            machine.slm_bytes << machine.checking,
-            count * machine.frame_bytes,
-        )
-        starts = [0, *itertools.accumulate(round_up(size, CACHE_LINE_BYTES) for size in sizes)]
-        base = self._allocate(starts[-1])
-        address, threads, phases, barriers, clocks, free_frames, all_frames, slm, frames, _ = (
-            base + at for at in starts
-        )
-
-        def part(start: int, record: type[Record] | type[np.generic], items: int) -> Array:
-            dtype = record.numpy_dtype() if issubclass(record, Record) else np.dtype(record)
-            return np.frombuffer(self._kept[-1].data, dtype, items, start - base)
-
+        machine = self.machine
+        zeroed, size, parts = _slot_layout(machine.threads, machine.frame_bytes, machine.slm_bytes, machine.checking)
+        self._kept.append(room := np.empty(size + CACHE_LINE_BYTES, np.uint8))
+        room[: zeroed + CACHE_LINE_BYTES] = 0
+        address = round_up(address_of(room), CACHE_LINE_BYTES)
         group = state.Group.at(address)
-        group.threads, group.barriers, group.slm = threads, barriers, slm
-        group.free_frames, group.all_frames = free_frames, all_frames
-        ids, records = np.arange(count), part(threads, state.Thread, count)
-        records["id"], records["phases"] = ids, phases + ids * NAMED_BARRIERS * WORD
-        records["clock"] = clocks + ids * clock_bytes
+        for name, start in parts:
+            setattr(group, name, address + start)
+        group.frames *= machine.frame_bytes > 0  # without frames, operands are addresses
         self._slm_ledgers[address] = Ledger(LEDGER_BYTES)
         group.ledger = self._slm_ledgers[address].address
-        local_ids = np.unravel_index(ids, (1, 1, *self._queue.grid.threads)[-3:])
-        records["local_x"], records["local_y"], records["local_z"] = local_ids
-        if self._preset is not None:
-            part(all_frames, np.int64, count)[:] = frames + ids[::-1] * machine.frame_bytes
-            part(frames, np.uint8, count * machine.frame_bytes).reshape(count, -1)[:, : self._preset.size] = (
-                self._preset
-            )
-
         group.next = self.group.next if self.groups else address
         if self.groups:
             self.group.next = address
@@ -232,8 +203,27 @@ class Worker:
             waiters = tuple(_waiter(group, thread) for thread in threads if thread.state != state.EXITED)
             exited = tuple(thread.id for thread in threads if thread.state == state.EXITED)
             self.deadlocks.append(Deadlock(group.id, waiters, exited))
-        group.live = 0
+        group.live = group.free_count = group.frames_used = 0
         self.machine.busy_slots -= 1
+
+
+@functools.lru_cache(maxsize=256)
+def _slot_layout(
+    threads: int, frame_bytes: int, slm_bytes: int, checking: int
+) -> tuple[int, int, list[tuple[str, int]]]:
+    """How many bytes of a slot start as zeros, its size, and where each part that the `Group` points to starts."""
+    clock_bytes = state.CLOCK_PARTS * threads * state.EPOCH_BYTES * checking
+    sizes = {
+        "threads": threads * state.THREAD_BYTES,
+        "phases": threads * NAMED_BARRIERS * WORD,
+        "barriers": NAMED_BARRIERS * (state.BARRIER_BYTES + 2 * clock_bytes),
+        "clocks": threads * clock_bytes,
+        "free_frames": threads * WORD,
+        "slm": slm_bytes << checking,
+        "frames": threads * frame_bytes,
+    }
+    ends = list(itertools.accumulate(round_up(size, CACHE_LINE_BYTES) for size in (state.Group.SIZE, *sizes.values())))
+    return ends[1], ends[-1], list(zip(sizes, ends, strict=False))
 
 
 def _waiter(group: state.Group, thread: state.Thread) -> Waiter:

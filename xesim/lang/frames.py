@@ -41,10 +41,20 @@ def user_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def _blamed_frames() -> Iterator[FrameType]:
+    """The same, without the library's building blocks if they were called by a kernel of the user's own."""
+    frames, library = user_frames(), []
+    for frame in frames:
+        if not str(frame.f_globals.get("__name__")).startswith("xesim.kernels."):
+            return itertools.chain([frame], frames)
+        library.append(frame)
+    return iter(library)
+
+
 def user_stack(depth: int) -> tuple[Frame, ...]:
     """The user's calls, innermost first. A function and its regions are one call, at the innermost's line."""
     stack, in_region = [], False
-    for frame in user_frames():
+    for frame in _blamed_frames():
         code = frame.f_code
         if not in_region:
             stack.append(Frame(code.co_filename, frame.f_lineno, code.co_name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from xesim.engine.memory import HostMemory
+from xesim.engine.memory import virtual_address
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.lang.arrays import asarray
 
@@ -16,4 +16,4 @@ def alignment_of(array: Any) -> int:
     A numpy allocation counts as aligned, whatever numpy did, and a view keeps its offset in it. For a tensor from
     elsewhere, the real address stands.
     """
-    return math.gcd(HostMemory(asarray(array)).address, CACHE_LINE_BYTES)
+    return math.gcd(virtual_address(asarray(array)), CACHE_LINE_BYTES)

@@ -11,23 +11,24 @@ import math
 import numbers
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, cast
+from typing import Any, NoReturn, Protocol
 
 import attrs
 import numpy as np
 
 from xesim.engine.memory import HostMemory
-from xesim.hardware.dtypes import ALL, Array, DType, as_dtype, fp32, int32, int64, tf32
+from xesim.hardware.dtypes import ALL, UNSIGNED, Array, DType, as_dtype, fp32, int32, int64, tf32
 from xesim.ir.values import Buffer, integer_constant
 from xesim.lang import usm
-from xesim.lang.arrays import asarray, element_strides, is_array
+from xesim.lang.arrays import asarray, element_strides, is_array_type
 from xesim.lang.kernel import Kernel
-from xesim.lang.markers import Composite, Guarded, Static
+from xesim.lang.markers import Guarded, Static
 from xesim.lang.numeric import Scalar
 from xesim.lang.pointer import Geometry, Pointer
 from xesim.lang.tracing.objects import clone, fields_of, rebuilt
 from xesim.lang.typing_rules import type_of_number
 from xesim.runtime import hints
+from xesim.runtime.hints import Hint
 
 
 class Supplier(Protocol):
@@ -58,7 +59,7 @@ class Arguments:
         self.form: list[Hashable] = []
         """With `known`, all that the program depends on."""
         self.known: list[Any] = []
-        self._makers = [self._split(name, value, annotation) for name, value, annotation in _bind(kernel, given)]
+        self._makers = [self._split(name, value, hint) for name, value, hint in _bind(kernel, given)]
 
     def make(self, supplier: Supplier) -> list[Any]:
         """The kernel's arguments after its first."""
@@ -70,36 +71,16 @@ class Arguments:
         self.form.append((name, dtype))
         return lambda supplier: supplier.scalar(name)
 
-    def _split(self, name: str, value: Any, annotation: Any) -> Maker:
-        if value is None or hints.is_const(annotation):
-            return self._known(name, value)
-        dtype = hints.scalar_type(annotation)
-        if annotation is Pointer or (dtype is None and (isinstance(value, Pointer) or is_array(value))):
-            return self._pointer(name, value) if isinstance(value, Pointer) else self._array(name, value)
-        if dtype is None and isinstance(value, enum.Enum | Static | DType | Guarded):
-            return self._known(name, value)
-        if annotation is bool and isinstance(value, int | np.integer):
-            return self._known(name, bool(value))
-        if dtype is None and isinstance(value, bool | np.bool_ | str):
-            return self._known(name, value.item() if isinstance(value, np.generic) else value)
-        if dtype is not None or isinstance(value, numbers.Number | np.generic | Scalar):
-            return self._number(name, value.numpy() if isinstance(value, Scalar) else value, dtype)
-        if isinstance(value, list):
-            raise TypeError(
-                f"argument {name} is a list; pass a numpy array for memory, or a tuple for several values, "
-                "or annotate it as xe.Const[list]"
-            )
-        is_record = not isinstance(value, type) and (dataclasses.is_dataclass(value) or attrs.has(type(value)))
-        if isinstance(value, tuple) or is_record:
-            return self._record(name, value, annotation)
-        return self._known(name, value)
+    def _split(self, name: str, value: Any, hint: Hint) -> Maker:
+        return _route(type(value), hint)(self, name, value, hint)
 
-    def _known(self, name: str, value: Any) -> Maker:
+    def _known(self, name: str, value: Any, _: Hint) -> Maker:
         self.form.append(name)
         self.known.append(value)
         return lambda _: clone(value, {})
 
-    def _number(self, name: str, value: Any, annotated: DType | None) -> Maker:
+    def _number(self, name: str, value: Any, hint: Hint) -> Maker:
+        value, annotated = value.numpy() if isinstance(value, Scalar) else value, hint.dtype
         own = _type_of_number(value)
         if own is None:
             wanted = f"of type {annotated}" if annotated else "an int or a float"
@@ -108,47 +89,85 @@ class Arguments:
             raise TypeError(f"argument {name} is annotated as an integer, and was given {value!r}")
         return self.add_scalar(name, value, annotated or own)
 
-    def _array(self, name: str, value: Any) -> Maker:
+    def _array(self, name: str, value: Any, _: Hint) -> Maker:
         array, index = usm.writable(asarray(value, f"argument {name}", fetch=False)), len(self.arrays)
-        self.arrays.append(ArrayArgument(name, as_dtype(array.dtype), HostMemory(array)))
-        unit_axis, dtype = Geometry.find_unit_axis(array), Geometry.index_type(array)
-        self.form.append((name, self.arrays[-1].dtype, unit_axis))
-        sizes = [
-            [self.add_scalar(f"{name}.{field}[{axis}]", number, dtype) for axis, number in enumerate(numbers_)]
-            for field, numbers_ in (("shape", array.shape), ("strides", element_strides(array)))
-        ]
+        dtype, unit_axis, sizes = _measure(name, array.dtype, array.shape, array.strides)
+        self.arrays.append(ArrayArgument(name, dtype, HostMemory(array)))
+        self.scalars |= sizes
+        rank = array.ndim
+        self.form.append((name, dtype, unit_axis, *[each[0] for each in sizes.values()]))
 
         def make(supplier: Supplier) -> Pointer:
-            shape, strides = (tuple(size(supplier) for size in each) for each in sizes)
-            return Pointer._to(supplier.buffer(index), Geometry(shape, strides, unit_axis))
+            scalars = tuple(map(supplier.scalar, sizes))
+            return Pointer._to(supplier.buffer(index), Geometry(scalars[:rank], scalars[rank:], unit_axis))
 
         return make
 
-    def _pointer(self, name: str, pointer: Pointer) -> Maker:
+    def _pointer(self, name: str, pointer: Pointer, hint: Hint) -> Maker:
         """One that was made in immediate mode."""
         buffer = next(iter(pointer._buffers))
         if buffer.memory is None or buffer.space == "local":
             raise TypeError(f"argument {name} points to SLM or into another launch; pass an array")
-        whole = self._array(name, buffer.memory.array)
+        whole = self._array(name, buffer.memory.array, hint)
         if pointer._geometry is not None:
             return whole
         offset = self.add_scalar(f"{name}.offset", int(pointer._offset), int64)
         self.form.append(pointer.dtype)
         return lambda supplier: whole(supplier).add_bytes(offset(supplier)).cast(pointer.dtype)
 
-    def _record(self, name: str, value: Any, annotation: Any) -> Maker:
+    def _record(self, name: str, value: Any, hint: Hint) -> Maker:
         kind, makers = type(value), dict[Hashable, Maker]()
         self.known.append(kind)
         for key, part in (fields_of(value) or {}).items():
-            if isinstance(value, Composite) and key in value.STATIC:
-                makers[key] = self._known(f"{name}.{key}", part)
-            elif isinstance(key, int) and not hasattr(value, "_fields"):
-                makers[key] = self._split(f"{name}[{key}]", part, hints.item_annotation(annotation, key))
-            else:
-                field = value._fields[key] if isinstance(key, int) else str(key)
-                makers[key] = self._split(f"{name}.{field}", part, hints.field_annotation(cast(Hashable, kind), field))
+            suffix, own = hints.of_part(kind, key, hint)
+            makers[key] = self._split(name + suffix, part, own)
         self.form.append((name, len(makers)))
         return lambda supplier: rebuilt(value, {key: make(supplier) for key, make in makers.items()})
+
+
+@functools.lru_cache(maxsize=1024)
+def _route(kind: type, hint: Hint) -> Callable[[Arguments, str, Any, Hint], Maker]:
+    """The method that takes values of this type."""
+    if kind is type(None) or hint.is_const:
+        return Arguments._known
+    if hint.annotation is Pointer or (hint.dtype is None and (issubclass(kind, Pointer) or is_array_type(kind))):
+        return Arguments._pointer if issubclass(kind, Pointer) else Arguments._array
+    if hint.dtype is not None:
+        return Arguments._number
+    if issubclass(kind, enum.Enum | Static | DType | Guarded):
+        return Arguments._known
+    if hint.annotation is bool and issubclass(kind, int | np.integer):
+        return lambda self, name, value, hint: self._known(name, bool(value), hint)
+    if issubclass(kind, np.bool_ | np.str_):
+        return lambda self, name, value, hint: self._known(name, value.item(), hint)
+    if issubclass(kind, numbers.Number | np.generic | Scalar) and kind is not bool:
+        return Arguments._number
+    if issubclass(kind, list):
+        return _refuse_list
+    is_record = issubclass(kind, tuple) or dataclasses.is_dataclass(kind) or attrs.has(kind)
+    return Arguments._record if is_record else Arguments._known
+
+
+def _refuse_list(_: Arguments, name: str, *__: Any) -> NoReturn:
+    raise TypeError(
+        f"argument {name} is a list; pass a numpy array for memory, or a tuple for several values, "
+        "or annotate it as xe.Const[list]"
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _measure(
+    name: str, dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]
+) -> tuple[DType, int | None, dict[str, tuple[DType, Array]]]:
+    """An array's type and unit axis, and the scalars of its shape and then of its strides."""
+    array = np.lib.stride_tricks.as_strided(np.empty(1, UNSIGNED[dtype.itemsize].dtype), shape, strides)
+    index_type = Geometry.index_type(array)
+    sizes = {
+        f"{name}.{field}[{axis}]": (index_type, _element(name, number, index_type))
+        for field, numbers_ in (("shape", shape), ("strides", element_strides(array)))
+        for axis, number in enumerate(numbers_)
+    }
+    return as_dtype(dtype), Geometry.find_unit_axis(array), sizes
 
 
 _NUMBER_TYPES: dict[type, DType] = {each.dtype.type: each for each in ALL if each is not tf32} | {
@@ -195,15 +214,15 @@ def _signature(kernel: Kernel[Any]) -> inspect.Signature:
         function = kernel.__wrapped__
         signature = inspect.signature(function, follow_wrapped=False)
         parameters = [
-            each.replace(annotation=hints.resolve(each.annotation, function.__globals__))
+            each.replace(annotation=Hint(hints.resolve(each.annotation, function.__globals__)))
             for each in signature.parameters.values()
         ]
         _signatures[kernel] = signature.replace(parameters=parameters)
     return _signatures[kernel]
 
 
-def _bind(kernel: Kernel[Any], given: Sequence[Any]) -> list[tuple[str, Any, Any]]:
-    """The (name, value, annotation) of each argument after the NdItem."""
+def _bind(kernel: Kernel[Any], given: Sequence[Any]) -> list[tuple[str, Any, Hint]]:
+    """The (name, value, hint) of each argument after the NdItem."""
     signature = _signature(kernel)
     parameters = list(signature.parameters.values())
     if len(parameters) == len(given) + 1 and parameters[-1].kind is inspect.Parameter.POSITIONAL_OR_KEYWORD:

@@ -14,6 +14,7 @@ import numpy as np
 
 from xesim.hardware.dtypes import ALL, DType, as_dtype
 from xesim.lang.kernel import KNOWN
+from xesim.lang.markers import Composite
 from xesim.lang.pointer import Pointer
 
 _BY_NAME = {"Const": typing.Annotated[Any, KNOWN], "Pointer": Pointer} | {dtype.name: dtype for dtype in ALL}
@@ -35,27 +36,32 @@ def resolve(annotation: Any, namespace: Mapping[str, Any]) -> Any:
     return annotation
 
 
-@functools.lru_cache(maxsize=1024)
-def field_annotation(kind: type, name: str) -> Any:
-    """That of one field of a dataclass, an attrs class or a named tuple."""
+class Hint:
+    """A resolved annotation."""
+
+    def __init__(self, annotation: Any) -> None:
+        self.annotation = annotation
+        self.is_const = KNOWN in getattr(annotation, "__metadata__", ())
+        self.dtype = _scalar_type(annotation)
+
+
+@functools.lru_cache(maxsize=4096)
+def of_part(kind: type, key: Any, whole: Hint) -> tuple[str, Hint]:
+    """How one part of a tuple, a dataclass or an attrs instance is named after the whole, and its hint."""
+    if issubclass(kind, Composite) and key in kind.STATIC:
+        return f".{key}", Hint(_BY_NAME["Const"])
+    if isinstance(key, int) and not hasattr(kind, "_fields"):
+        items = typing.get_args(whole.annotation) if typing.get_origin(whole.annotation) is tuple else ()
+        index = 0 if items[1:] == (...,) else key
+        return f"[{key}]", Hint(resolve(items[index], {}) if index < len(items) else None)
+    name = kind._fields[key] if isinstance(key, int) else key  # type: ignore[attr-defined]
     for owner in kind.__mro__:
         if name in (annotations := inspect.get_annotations(owner)):
-            return resolve(annotations[name], vars(sys.modules.get(owner.__module__, sys)))
-    return None
+            return f".{name}", Hint(resolve(annotations[name], vars(sys.modules.get(owner.__module__, sys))))
+    return f".{name}", Hint(None)
 
 
-def item_annotation(annotation: Any, index: int) -> Any:
-    """That of one item of a tuple."""
-    items = typing.get_args(annotation) if typing.get_origin(annotation) is tuple else ()
-    index = 0 if items[1:] == (...,) else index
-    return resolve(items[index], {}) if index < len(items) else None
-
-
-def is_const(annotation: Any) -> bool:
-    return KNOWN in getattr(annotation, "__metadata__", ())
-
-
-def scalar_type(annotation: Any) -> DType | None:
+def _scalar_type(annotation: Any) -> DType | None:
     """`int` is int32 and `float` is fp32. `bool` stays known while tracing."""
     if annotation is None or annotation is Pointer:
         return None

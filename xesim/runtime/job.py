@@ -98,7 +98,7 @@ class Job:
 
     def _execute(self) -> Log:
         assert self.program is not None
-        parameters = {value: self.arguments.scalars[name][1] for name, value in self.program.parameters.items()}
+        parameters = [self.arguments.scalars[name][1] for name in self.program.parameters]
 
         def progress(done: int) -> None:
             if (report := observer().on_progress) is not None:

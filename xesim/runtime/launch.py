@@ -18,7 +18,7 @@ from xesim.runtime.observers import observer
 from xesim.runtime.on_device import Session, run_on_device
 from xesim.runtime.options import Checks, count_workers, make_grid
 from xesim.runtime.programs import get_program
-from xesim.runtime.run import Run
+from xesim.runtime.run import KernelError, Run
 
 
 def launch(
@@ -92,5 +92,7 @@ def launch(
         except (Exception, KeyboardInterrupt) as error:
             raise error.with_traceback(user_traceback(error.__traceback__)) from None
         return job.conclude(log)
+    except KernelError as error:  # its findings say where, and xesim's own frames would only bury them
+        raise error.with_traceback(None) from None
     finally:
         job.send_mirrors()

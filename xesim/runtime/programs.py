@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Hashable
 from typing import Any
@@ -22,6 +23,8 @@ from xesim.runtime.options import Checks
 _KEPT_PER_KERNEL = 64
 
 _lock = threading.RLock()  # tracing winds the user's objects back and forth
+if hasattr(os, "register_at_fork"):  # a child must not inherit it from a thread that the child does not have
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class _Traces:
@@ -48,8 +51,7 @@ def get_program(kernel: Kernel[Any], arguments: Arguments, ranges: list[list[Mak
     """`ranges` makes the launch's numbers of groups and of threads."""
 
     def key() -> Hashable:
-        prints = map(kernel._traces.fingerprinter.of, (kernel, *arguments.known))
-        return checks.arch, checks.mend, *arguments.form, *prints
+        return checks.arch, checks.mend, *arguments.form, kernel._traces.fingerprinter.of(kernel, *arguments.known)
 
     with _lock:
         kernel._traces = kernel._traces or _Traces()

@@ -10,12 +10,13 @@ import numpy as np
 
 from xesim.engine.assembly.allocate import Allocation
 from xesim.engine.assembly.displace import displace
-from xesim.engine.assembly.encode import Encoder, Site
+from xesim.engine.assembly.encode import Encoder
 from xesim.engine.assembly.expand import expand
 from xesim.engine.assembly.flatten import Flat, JumpUnless
 from xesim.engine.assembly.fuse import fuse
 from xesim.engine.assembly.observe import Options, observe
 from xesim.engine.assembly.shadows import Sources, with_shadows
+from xesim.engine.tallies import TallyTable
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
 from xesim.hardware.dtypes import Array
@@ -33,11 +34,10 @@ _DISTANCE = steps.Jump.FIELDS.index("distance")
 @attrs.frozen(eq=False)
 class Executable:
     code: Array
-    sites: list[Site]
-    tallies: int
+    table: TallyTable
     largest_entry: int
     frame_bytes: int
-    preset: Array
+    preset: bytes
     """The start of every frame: room for the ids and for a word for each parameter, and the constants."""
     origins: list[tuple[int, Origin]]
     sources: Sources
@@ -85,11 +85,10 @@ def _assemble(program: Program, options: Options) -> Executable:
     origins = _encode(flat, allocation, encoder)
     return Executable(
         encoder.finish(),
-        encoder.sites,
-        encoder.tallies,
+        TallyTable(encoder.sites),
         encoder.largest_entry,
         allocation.frame_bytes,
-        preset,
+        preset.tobytes(),
         origins or [(0, Origin())],
         sources,
     )

@@ -22,9 +22,16 @@ class Traffic(Record):
     nbytes: int
     lines: int
     whole_lines: int
+    last_host: int
+    """Where it last went, for prefetching."""
 
 
 _traffic_at = accessor(Traffic)
+
+
+@inlined
+def traffic_of(tallies: int) -> Traffic:
+    return _traffic_at(tallies + state.TALLY_HEADER_BYTES)
 
 
 @inlined
@@ -39,7 +46,7 @@ def wrapped(offset: int, wraps: int) -> int:
 
 @inlined
 def count_rows(tallies: int, address: int, nbytes: int, rows: int, pitch: int) -> None:
-    traffic = _traffic_at(tallies + state.TALLY_HEADER_BYTES)
+    traffic = traffic_of(tallies)
     traffic.nbytes += nbytes * rows
     alike = 1 if pitch & CACHE_LINE_BYTES - 1 else rows
     for row in range((rows if alike == 1 else min(rows, 1)) if nbytes else 0):
@@ -82,7 +89,7 @@ def _inspect_block_2d(group: Group, flight: Flight, tallies: int, offset: int, f
 def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame: int, step: steps.Lanes) -> None:
     """Lanes that follow on from each other count as one run. Only lanes out of order are compared in pairs."""
     address, nbytes = memory_at(flight.memory).address, step.unit * step.vector
-    traffic = _traffic_at(tallies + state.TALLY_HEADER_BYTES)
+    traffic = traffic_of(tallies)
     mask = step.unit - 1 if step.vector > 1 or step.action >= steps.ATOMIC else 0
     start = end = highest = -2 * FAR
     misaligned = duplicate = twin = -1

@@ -44,6 +44,8 @@ class Touch(Record):
     pitch: int
     register: int
     register_pitch: int
+    blocks: int
+    """If not 0, it stands for a burst: blocks of `register_pitch` bytes side by side, this many to each site."""
     action: int
     repeats: int
     domain: int
@@ -123,4 +125,5 @@ def enter(
     touch.offset, touch.nbytes, touch.rows, touch.pitch = offset, nbytes, rows, pitch * (rows > 1)
     touch.register, touch.register_pitch, touch.action, touch.repeats = register, register_pitch, action, 1
     touch.domain, touch.buffer, touch.site, touch.order = memory.domain, flight.buffer, flight.site, group.events
+    touch.blocks = flight.blocks
     touch.group, touch.thread, touch.epoch, touch.snapshot = group.id, thread.id, thread.epoch, snapshot

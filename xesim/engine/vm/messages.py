@@ -3,103 +3,13 @@
 from __future__ import annotations
 
 from xesim.engine.vm import state, steps
-from xesim.engine.vm.bounds import FAR, clamp, move, note_change, owns, transfer
+from xesim.engine.vm.bounds import FAR, clamp, move, note_change, owns
 from xesim.engine.vm.compilation import compiled, inlined
-from xesim.engine.vm.inspection import count_rows, inspect, lane_offset, surface_faults, surface_field, wrapped
-from xesim.engine.vm.ledger import enter, has_room, ledger_at
+from xesim.engine.vm.inspection import inspect, lane_offset, surface_field, wrapped
+from xesim.engine.vm.ledger import has_room, ledger_at
 from xesim.engine.vm.primitives import WORD, call, fill, read8, read32, read64
-from xesim.engine.vm.state import Flight, Group, Machine, Thread, flight_at, memory_at, note_fault, tally_at
-from xesim.hardware.block2d import SURFACE_LIMIT
+from xesim.engine.vm.state import Flight, Group, Machine, Thread, flight_at, memory_at, note_fault
 from xesim.hardware.dtypes import POISON
-
-
-@compiled
-def send_plainly(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
-    """Sends a burst of block messages that are whole, legal and inside their buffer, as most are.
-
-    Gives how many it sent. It leaves any other message to `send`, and so the first visit to each too.
-    """
-    step, frame = steps.block_2d_at(pc), thread.frame
-    buffer, offset = read32(frame + step.buffer), read64(frame + step.offset)
-    memory = memory_at(machine.buffers + buffer * state.MEMORY_BYTES)
-    is_new = tally_at(machine.tallies + step.tallies).count == 0
-    if step.mode | memory.gap_axes | machine.watching or is_new or not 0 <= offset < memory.size:
-        return 0
-    if step.opcode == steps.BLOCK_2D:
-        nbytes, rows, blocks = step.block_width * step.unit, step.block_height, step.array_len * step.burst
-        width, height, pitch = read32(frame + step.width), read32(frame + step.height), read32(frame + step.pitch)
-        x, y = read32(frame + step.x) + step.displacement, read32(frame + step.y)
-        is_whole = (x | y | width - x * step.unit - blocks * nbytes | height - y - rows) >= 0
-        if not is_whole or (width - 1 | height - 1 | pitch - 1) & -SURFACE_LIMIT:
-            return 0
-        is_legal = not machine.checking or (
-            offset + (height - 1) * pitch + width <= memory.size
-            and not surface_faults(memory.address + offset, width, height, pitch, x, step.unit, step.transposed)
-            and not nbytes & 3
-        )
-        offset += y * pitch + x * step.unit
-    else:
-        nbytes, rows, pitch, blocks, offset = step.data_bytes * step.burst, 1, 0, 1, offset + step.displacement
-        is_legal = offset >= 0 and not memory.address + offset & step.unit - 1
-    if not is_legal or offset + (rows - 1) * pitch + blocks * nbytes > memory.size:
-        return 0
-    if machine.checking and not _account(machine, group, thread, pc, buffer, offset, blocks * nbytes, rows, pitch):
-        return 0
-    for member in range(step.burst):
-        tally_at(machine.tallies + steps.send_at(pc + member * step.length).tallies).count += 1
-    host, data = memory.host + (group.slm if memory.in_slm else 0) + offset, frame + step.data
-    # Memory is walked along its rows if there are enough blocks side by side, and otherwise down each block.
-    is_wide = blocks > 2
-    outer, host_step, data_step = (rows, pitch, nbytes) if is_wide else (blocks, nbytes, rows * nbytes)
-    inner, host_pitch, data_pitch = (blocks, nbytes, rows * nbytes) if is_wide else (rows, pitch, nbytes)
-    for at in range(outer if step.action != steps.PREFETCH else 0):
-        transfer(
-            host + at * host_step,
-            host_pitch,
-            data + at * data_step,
-            data_pitch,
-            nbytes,
-            inner,
-            step.action == steps.STORE,
-        )
-    return step.burst
-
-
-@compiled
-def _account(
-    machine: Machine, group: Group, thread: Thread, pc: int, buffer: int, offset: int, span: int, rows: int, pitch: int
-) -> bool:
-    """Counts and records each message of a plain burst, unless a ledger needs more room."""
-    step, flight = steps.block_2d_at(pc), flight_at(machine.flight)
-    flight.buffer, flight.memory = buffer, machine.buffers + buffer * state.MEMORY_BYTES
-    memory, blocks = memory_at(flight.memory), step.array_len if step.opcode == steps.BLOCK_2D else 1
-    is_kept = memory.domain != 0 and step.action != steps.PREFETCH
-    if is_kept and not has_room(
-        machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), blocks * step.burst
-    ):
-        return False
-    span //= step.burst
-    nbytes = span // blocks
-    for member in range(step.burst):
-        own, start = steps.send_at(pc + member * step.length), offset + member * span
-        count_rows(machine.tallies + own.tallies, memory.address + start, span, rows, pitch)
-        flight.site = own.site
-        for block in range(blocks if is_kept else 0):
-            enter(
-                machine,
-                group,
-                thread,
-                flight,
-                step.action,
-                start + block * nbytes,
-                block * rows * nbytes,
-                nbytes,
-                rows,
-                pitch,
-                nbytes,
-            )
-    thread.last_site, thread.last_buffer, thread.last_offset = step.site, buffer, offset
-    return True
 
 
 @compiled

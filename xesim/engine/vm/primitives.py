@@ -19,7 +19,6 @@ from numba.extending import intrinsic
 from xesim.ir.emitter import I8, I32, I64, Llvm
 
 WORD = 8
-_PREFETCH_BYTES = 128
 
 RecordType = TypeVar("RecordType", bound="Record")
 
@@ -43,6 +42,12 @@ class Record:
     def at(cls, address: int) -> Self:
         """The record at an address, for Python."""
         return cast(Self, cls._structure.from_address(address))
+
+    @classmethod
+    def new(cls, count: int = 1) -> tuple[Self, int]:
+        """The first of `count` zeroed records, for Python, and its address. They live as long as it does."""
+        first = cls._structure.from_buffer(bytearray(cls.SIZE * max(count, 1)))
+        return first, ctypes.addressof(first)
 
     @classmethod
     def numpy_dtype(cls) -> np.dtype[Any]:
@@ -119,9 +124,7 @@ def _build_copy(builder: Llvm, target: Llvm, source: Llvm, nbytes: Llvm) -> None
 def _build_copy_rows(
     builder: Llvm, target: Llvm, target_pitch: Llvm, source: Llvm, source_pitch: Llvm, nbytes: Llvm, rows: Llvm
 ) -> None:
-    """A loop for each usual size. Tiles move along their rows, so each row's next cache lines are asked for early."""
-    kind = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
-    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0i8")
+    """A loop for each usual size."""
     other, done = builder.append_basic_block(), builder.append_basic_block()
     switch = builder.switch(nbytes, other)
     for size in (2, 4, 8, 32, 64, None):
@@ -137,12 +140,14 @@ def _build_copy_rows(
             cgutils.raw_memcpy(
                 builder, *(_pointer(builder, each) for each in places), nbytes if size is None else I64(size), 1
             )
-            for place in places if size in (32, 64) else ():
-                builder.call(
-                    prefetch, [_pointer(builder, builder.add(place, I64(_PREFETCH_BYTES))), I32(0), I32(2), I32(1)]
-                )
         builder.branch(done)
     builder.position_at_end(done)
+
+
+def _build_prefetch(builder: Llvm, address: Llvm) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0i8")
+    builder.call(function, [_pointer(builder, address), I32(0), I32(2), I32(1)])
 
 
 def _build_fill(builder: Llvm, target: Llvm, byte: Llvm, nbytes: Llvm) -> None:
@@ -163,6 +168,8 @@ copy: Callable[[int, int, int], None] = intrinsic(
 copy_rows: Callable[[int, int, int, int, int, int], None] = intrinsic(
     lambda _, target, target_pitch, source, source_pitch, nbytes, rows: _signature(types.void, 6, _build_copy_rows)
 )
+prefetch: Callable[[int], None] = intrinsic(lambda _, address: _signature(types.void, 1, _build_prefetch))
+"""Asks for a cache line. Any address is safe."""
 fill: Callable[[int, int, int], None] = intrinsic(
     lambda _, target, byte, nbytes: _signature(types.void, 3, _build_fill)
 )

@@ -36,6 +36,8 @@ class Sweep(Record):
     """A cell holds this plus the index of a record. Less is from an earlier pass."""
     races: int
     race_count: int
+    bits: int
+    """A zeroed bit for each cell, or 0."""
 
 
 class Race(Record):
@@ -80,10 +82,29 @@ def find_races(sweep: Sweep) -> None:
         if touch.domain == sweep.domain and touch.action >= 0:
             actions |= 1 << touch.action
             atomic_threads |= (touch.action == steps.ATOMIC) << (touch.thread & 63)
+    if actions == 1 << steps.STORE and sweep.bits and not _any_overlap(sweep):
+        return
     for owner in range(_PLAIN_WRITES, sweep.threads if atomic_threads and actions >> steps.LOAD & 1 else 0):
         if actions >> steps.STORE & 1 if owner == _PLAIN_WRITES else atomic_threads >> (owner & 63) & 1:
             for backward in range(1 + (actions != 1 << steps.STORE)):
                 _pass(sweep, owner, backward)
+
+
+@compiled
+def _any_overlap(sweep: Sweep) -> bool:
+    """An output is mostly only written, and each byte once. A bit for each cell shows that."""
+    overlap = 0
+    for index in range(sweep.count):
+        touch = touch_at(sweep.records + index * TOUCH_BYTES)
+        for row in range(touch.rows if touch.domain == sweep.domain and touch.action >= 0 else 0):
+            cell, left = touch.offset + row * touch.pitch >> sweep.shift, touch.nbytes >> sweep.shift
+            while left > 0:
+                word, count = sweep.bits + (cell >> 5) * 4, min(32 - (cell & 31), left)
+                bits = (1 << count) - 1 << (cell & 31)
+                overlap |= read32(word) & bits
+                write32(word, read32(word) | bits)
+                cell, left = cell + count, left - count
+    return overlap != 0
 
 
 @compiled

@@ -57,17 +57,17 @@ def _start_group(machine: Machine, group: Group) -> bool:
         return False
     machine.busy_slots += 1
     group.id = read64(machine.group_order + WORD * ticket) if machine.group_order else ticket
-    group.live = group.free_count = machine.threads
+    group.live = machine.threads
     group.at_barrier = group.faults = group.events = group.digest_age = 0
     group.digest_version = group.stuck_version = -1
     group.cursor = _random(machine, machine.threads) if machine.random else 0
     group.fuel = state.GROUP_FUEL
-    copy(group.free_frames, group.all_frames, WORD * machine.threads)
     fill(group.slm, POISON, machine.slm_bytes << machine.checking)  # its shadow follows it
     fill(group.barriers, 0, NAMED_BARRIERS * state.BARRIER_BYTES)
     for index in range(machine.threads):
         thread = thread_of(group, index)
-        thread.state = state.UNSTARTED
+        thread.id, thread.state, thread.phases = index, state.UNSTARTED, group.phases + index * WORD * NAMED_BARRIERS
+        thread.clock = group.clocks + index * clocks.clock_bytes(machine)
         if machine.checking:
             clocks.start(machine, thread)
     return True
@@ -75,20 +75,25 @@ def _start_group(machine: Machine, group: Group) -> bool:
 
 @inlined
 def _start_thread(machine: Machine, group: Group, thread: Thread) -> None:
-    group.free_count -= 1
-    thread.frame = read64(group.free_frames + WORD * group.free_count)
+    if group.free_count:
+        group.free_count -= 1
+        thread.frame = read64(group.free_frames + WORD * group.free_count)
+    else:
+        thread.frame = group.frames + group.frames_used * machine.frame_bytes
+        group.frames_used += 1
+        copy(thread.frame, machine.preset, machine.preset_bytes)
     thread.state, thread.pc, thread.fuel = state.READY, machine.entry, state.THREAD_FUEL
     thread.digest = thread.spinning = 0
     fill(thread.phases, 0, WORD * NAMED_BARRIERS)
     if machine.frame_bytes:  # in immediate mode there are no frames, and operands are addresses
-        plane, z = divmod(group.id, machine.range_z)
-        x, y = divmod(plane, machine.range_y)
-        _write_ids(thread.frame + state.GROUP_IDS, x, y, z, group.id)
-        _write_ids(thread.frame + state.LOCAL_IDS, thread.local_x, thread.local_y, thread.local_z, thread.id)
+        _write_ids(thread.frame + state.GROUP_IDS, group.id, machine.range_y, machine.range_z)
+        _write_ids(thread.frame + state.LOCAL_IDS, thread.id, machine.threads_y, machine.threads_z)
 
 
 @inlined
-def _write_ids(address: int, x: int, y: int, z: int, linear: int) -> None:
+def _write_ids(address: int, linear: int, range_y: int, range_z: int) -> None:
+    plane, z = divmod(linear, range_z)
+    x, y = divmod(plane, range_y)
     write32(address, x)
     write32(address + ID_BYTES, y)
     write32(address + 2 * ID_BYTES, z)

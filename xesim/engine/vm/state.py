@@ -51,6 +51,11 @@ class Machine(Record):
     range_y: int
     range_z: int
     """The number of groups along the two faster axes."""
+    threads_y: int
+    threads_z: int
+    preset: int
+    preset_bytes: int
+    """How every frame starts."""
     tickets: int
     """A counter, shared by all workers, of the groups that have started."""
     group_count: int
@@ -103,11 +108,14 @@ class Group(Record):
     stuck_version: int
     threads: int
     barriers: int
+    phases: int
+    clocks: int
     slm: int
+    frames: int
+    frames_used: int
     free_frames: int
     """A stack of frames. A thread takes the one that was freed last, which is still in the cache."""
     free_count: int
-    all_frames: int
 
 
 class Thread(Record):
@@ -136,9 +144,6 @@ class Thread(Record):
     last_buffer: int
     last_offset: int
     """Its latest access, for saying what it polls."""
-    local_x: int
-    local_y: int
-    local_z: int
 
 
 class NamedBarrier(Record):
@@ -182,6 +187,8 @@ class Flight(Record):
     action: int
     mode: int
     site: int
+    blocks: int
+    """As in `Touch`."""
     missed: int
     """The tally for how it has missed its buffer, if it has; then where, and by how much."""
     missed_offset: int

@@ -87,28 +87,31 @@ class Fingerprinter:
     """Remembers its walks, since from one launch to the next they seldom differ."""
 
     def __init__(self) -> None:
-        self._walks: dict[int, _Walk] = {}
+        self._walks: dict[tuple[int, ...], _Walk] = {}
 
-    def of(self, item: object) -> object:
-        """A hashable value that is equal for two calls only if the code and data that `item` leads to are."""
-        if (token := _by_value(item)) is not None:
-            return token
-        if not isinstance(item, _CODE):
-            return self._of_data(item)
-        walk = self._walks.get(id(item))
+    def of(self, *items: object) -> object:
+        """A hashable value that is equal for two calls only if the code and data that the items lead to are."""
+        code: list[object] = []
+        tokens = tuple([_by_value(item) or _set_code_aside(item, code) for item in items])
+        walk = self._walks.get(key := tuple(map(id, code)))  # one walk for all, since they lead to the same helpers
         if walk is None or not walk.is_current():
             if len(self._walks) >= _WALKS_KEPT:
                 self._walks.clear()
-            walk = self._walks[id(item)] = _Walk(item)
-        return walk.digest
+            walk = self._walks[key] = _Walk(tuple(code))
+        return tokens, walk.digest
 
-    def _of_data(self, item: object) -> object:
-        """An argument is often made anew for each launch. Most are flat records, of which only the class is code."""
-        fields = fields_of(item)
-        parts = [_by_value(part) for part in (fields or {}).values()]
-        if fields is None or None in parts:
-            return _Walk(item).digest
-        return self.of(type(item)), tuple(fields), tuple(parts)
+
+def _set_code_aside(item: object, code: list[object]) -> object:
+    """An argument is often made anew for each launch. Most are flat records, of which only the class is code."""
+    if isinstance(item, _CODE):
+        code.append(item)
+        return None
+    fields = fields_of(item)
+    parts = tuple(map(_by_value, (fields or {}).values()))
+    if fields is None or None in parts:
+        return _Walk(item).digest
+    code.append(type(item))
+    return tuple(fields), parts
 
 
 def _is_volatile(item: object) -> bool:
