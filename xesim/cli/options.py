@@ -33,7 +33,7 @@ class Status(enum.IntEnum):
 def element_type(name: str) -> xe.DType:
     """By its name in xesim, numpy or C++."""
     plain = name.rpartition("::")[2].strip().lower().removesuffix("_t")
-    known = {each.dtype.name: xe.as_dtype(each.dtype) for each in ALL} | {each.name: each for each in ALL}
+    known = {each.numpy_name: xe.as_dtype(each.numpy_name) for each in ALL} | {each.name: each for each in ALL}
     if (dtype := known.get(_CPP_TYPES.get(plain, plain))) is None:
         names = ", ".join(each.name for each in ALL)
         raise argparse.ArgumentTypeError(f"{name!r} is not an element type; use one of {names}")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Literal, TypeAlias
 
 import attrs
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -20,9 +20,16 @@ class DType:
     """An element type. Calling it converts: `xe.uint64(1)`, `xe.fp32(value)`."""
 
     name: str
-    dtype: np.dtype[Any] = attrs.field(converter=np.dtype)  # under this name, numpy accepts a DType as a dtype
     kind: Literal["bool", "signed", "unsigned", "float"]
-    itemsize: int = attrs.field(default=attrs.Factory(lambda self: self.dtype.itemsize, takes_self=True))
+    itemsize: int
+    numpy_name: str
+
+    @functools.cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """Under this name, numpy accepts a DType as a dtype."""
+        if self is bf16:
+            import ml_dtypes  # noqa: F401  # it teaches numpy the name, and can take a second to load
+        return np.dtype(self.numpy_name)
 
     @property
     def bits(self) -> int:
@@ -46,9 +53,9 @@ class DType:
     @property
     def largest(self) -> float:
         """The greatest finite value of a float type."""
-        if self is tf32:
-            return float(np.uint32(0x7F7FE000).view(np.float32))
-        return float(ml_dtypes.finfo(self.dtype).max)  # type: ignore[no-untyped-call]
+        if self is tf32 or self is bf16:
+            return float(np.uint32(0x7F7FE000 if self is tf32 else 0x7F7F0000).view(np.float32))
+        return float(np.finfo(self.dtype).max)
 
     def wrap(self, number: int) -> int:
         """`number` as this integer type holds it."""
@@ -67,7 +74,7 @@ class DType:
     def __eq__(self, other: object) -> bool:
         """It also equals the numpy type that stands for it."""
         if isinstance(other, np.dtype) or (isinstance(other, type) and issubclass(other, np.generic)):
-            return self is not tf32 and self.dtype == other
+            return self is from_numpy(np.dtype(other))
         return self is other
 
     __hash__ = object.__hash__
@@ -81,27 +88,33 @@ class DType:
 
 DTypeLike: TypeAlias = "DType | npt.DTypeLike | None"
 
-bool_ = DType("bool", np.bool_, "bool")
-int8 = DType("int8", np.int8, "signed")
-int16 = DType("int16", np.int16, "signed")
-int32 = DType("int32", np.int32, "signed")
-int64 = DType("int64", np.int64, "signed")
-uint8 = DType("uint8", np.uint8, "unsigned")
-uint16 = DType("uint16", np.uint16, "unsigned")
-uint32 = DType("uint32", np.uint32, "unsigned")
-uint64 = DType("uint64", np.uint64, "unsigned")
-fp16 = DType("fp16", np.float16, "float")
-bf16 = DType("bf16", ml_dtypes.bfloat16, "float")
-tf32 = DType("tf32", np.float32, "float")
-fp32 = DType("fp32", np.float32, "float")
-fp64 = DType("fp64", np.float64, "float")
+bool_ = DType("bool", "bool", 1, "bool")
+int8 = DType("int8", "signed", 1, "int8")
+int16 = DType("int16", "signed", 2, "int16")
+int32 = DType("int32", "signed", 4, "int32")
+int64 = DType("int64", "signed", 8, "int64")
+uint8 = DType("uint8", "unsigned", 1, "uint8")
+uint16 = DType("uint16", "unsigned", 2, "uint16")
+uint32 = DType("uint32", "unsigned", 4, "uint32")
+uint64 = DType("uint64", "unsigned", 8, "uint64")
+fp16 = DType("fp16", "float", 2, "float16")
+bf16 = DType("bf16", "float", 2, "bfloat16")
+tf32 = DType("tf32", "float", 4, "float32")
+fp32 = DType("fp32", "float", 4, "float32")
+fp64 = DType("fp64", "float", 8, "float64")
 
 ALL = (bool_, int8, int16, int32, int64, uint8, uint16, uint32, uint64, fp16, bf16, tf32, fp32, fp64)
 UNSIGNED = {dtype.itemsize: dtype for dtype in ALL if dtype.kind == "unsigned"}
 """The type that moves bits of each size without reading them."""
 
 _BY_NAME = {dtype.name: dtype for dtype in ALL}
-_BY_NUMPY = {dtype.dtype: dtype for dtype in ALL if dtype is not tf32}
+_BY_NUMPY_NAME = {dtype.numpy_name: dtype for dtype in ALL if dtype is not tf32}
+
+
+@functools.lru_cache(maxsize=256)
+def from_numpy(dtype: np.dtype[Any]) -> DType | None:
+    """The xesim type for a numpy type, if there is one."""
+    return _BY_NUMPY_NAME.get(dtype.name) if dtype.isnative else None
 
 
 def as_dtype(given: DTypeLike) -> DType:
@@ -110,12 +123,12 @@ def as_dtype(given: DTypeLike) -> DType:
         return given
     if given is int or given is float:
         return int32 if given is int else fp32
-    if isinstance(given, str) and given in _BY_NAME:
-        return _BY_NAME[given]
+    if isinstance(given, str) and (named := _BY_NAME.get(given) or _BY_NUMPY_NAME.get(given)):
+        return named
     try:
-        if given is not None:
-            return _BY_NUMPY[np.dtype(given)]
-    except (KeyError, TypeError):
+        if given is not None and (found := from_numpy(np.dtype(given))):
+            return found
+    except TypeError:
         pass
     raise TypeError(f"{given!r} is not a supported element type; use one of {', '.join(_BY_NAME)}")
 

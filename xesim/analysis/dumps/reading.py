@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from xesim.analysis.dumps.text import read_text
-from xesim.hardware.dtypes import ALL, Array, DType, DTypeLike, as_dtype
+from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, from_numpy
 
 FORMATS = ("npy", "raw", "text")
 MAX_ELEMENTS = 1 << 27
@@ -121,7 +121,7 @@ def _read_npy(data: bytes, dtype: DType | None) -> Array:
     is_bits = dtype and dtype.is_float and dtype.itemsize == stored.itemsize and (is_opaque or stored.kind in "iu")
     if is_opaque and not is_bits:
         raise ValueError(f"it holds {stored.itemsize}-byte elements of no type, as numpy saves bf16; give the dtype")
-    if not is_bits and stored.newbyteorder("=") not in [each.dtype for each in ALL]:
+    if not is_bits and from_numpy(stored.newbyteorder("=")) is None:
         raise ValueError(f"it holds {stored}, which is not an element type of a kernel")
     flat = np.frombuffer(data, stored, offset=file.tell()).astype(stored.newbyteorder("="))
     return (flat.view(dtype.dtype) if dtype and is_bits else flat).reshape(shape, order="F" if is_col_major else "C")

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import codegen, config
-from numba.core.compiler_lock import global_compiler_lock
 
 from xesim.engine.bodies.body import Body, Code
 from xesim.engine.bodies.dialect import CpuDialect
+from xesim.engine.forking import compiler_lock
+from xesim.engine.host import Host
 from xesim.ir.emitter import I64, Llvm
 
 _SIGNATURE = ir.FunctionType(ir.VoidType(), [I64] * 5)
@@ -21,23 +21,17 @@ _addresses: dict[Body, int] = {}
 def addresses_of(bodies: Iterable[Body]) -> dict[Body, int]:
     """A table that has the address of each of these bodies."""
     if missing := [body for body in bodies if body not in _addresses]:
-        with global_compiler_lock:
+        with compiler_lock:
             _compile(set(missing) - _addresses.keys())
     return _addresses
 
 
 @functools.cache
 def _target() -> tuple[Llvm, CpuDialect]:
-    """Follows numba's choice of CPU, so that `NUMBA_CPU_NAME=generic` holds here too."""
-    codegen.initialize_llvm()
-    triple = llvm.get_process_triple()
-    features = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    machine = llvm.Target.from_triple(triple).create_target_machine(
-        cpu=config.CPU_NAME or llvm.get_host_cpu_name(), features=features, opt=2, jit=True
-    )
-    native_half = "+f16c" in features or triple.startswith(("aarch64", "arm64"))
-    dialect = CpuDialect(native_half=native_half, register_file_bytes=2048 if "+avx512f" in features else 512)
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine), dialect
+    host = Host.find()
+    native_half = "+f16c" in host.features or host.triple.startswith(("aarch64", "arm64"))
+    dialect = CpuDialect(native_half=native_half, register_file_bytes=2048 if "+avx512f" in host.features else 512)
+    return host.new_jit(), dialect
 
 
 def _compile(bodies: set[Body]) -> None:

@@ -1,4 +1,4 @@
-"""Compiles the machine's functions, each once, or loads them from numba's cache.
+"""Compiles the machine's functions, each once, or loads them from the cache.
 
 Left to itself, numba compiles a function again inside each of its callers, at every depth. So the larger functions
 are C functions of their own, which find each other by symbol.
@@ -6,25 +6,34 @@ are C functions of their own, which find each other by symbol.
 
 from __future__ import annotations
 
+import ctypes
 import functools
-import hashlib
+import marshal
 import pathlib
-import types as python_types
+import sys
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import llvmlite.binding as llvm
 import numba
 from numba import types
+from numba.core.registry import cpu_target
+
+from xesim.engine import cache
+from xesim.engine.host import Host
+from xesim.ir.emitter import Llvm
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_Piece = tuple[str, str, bytes]
+"""A compiled function: the symbol that its callers know, the one that numba gave it, and its object file."""
 
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 _functions: dict[str, Any] = {}
 _externals: dict[str, Any] = {}
-_loaded: dict[str, Any] = {}
 
 
 @functools.cache
@@ -39,6 +48,10 @@ def _signature(function: Callable[..., Any]) -> Any:
     return result(*arguments)
 
 
+def _symbol(function: Callable[..., Any]) -> str:
+    return f"xesim_{function.__name__}"
+
+
 def _register(function: Callable[..., Any]) -> None:
     assert function.__name__ not in _functions, f"two compiled functions are named {function.__name__}"
     _functions[function.__name__] = function
@@ -47,7 +60,7 @@ def _register(function: Callable[..., Any]) -> None:
 def compiled(function: Function) -> Function:
     """A function that only compiled code calls. Its annotations are its signature."""
     _register(function)
-    _externals[function.__name__] = types.ExternalFunction(f"xesim_{function.__name__}", _signature(function))
+    _externals[function.__name__] = types.ExternalFunction(_symbol(function), _signature(function))
     return cast(Function, _externals[function.__name__])
 
 
@@ -58,30 +71,57 @@ def inlined(function: Function) -> Function:
     return cast(Function, jit(function))
 
 
-def _keyed_on_sources(function: Any, digest: str) -> Any:
-    """numba's cache watches only a function's own file, but it names its entries after the function."""
-    copy = python_types.FunctionType(function.__code__, function.__globals__)
-    copy.__qualname__ = f"{function.__name__}_{digest}"
-    return copy
-
-
-def _load_callees(function: Any, digest: str) -> None:
-    for name in function.__code__.co_names:
-        if name in _functions and name not in _loaded:
-            _load_callees(_functions[name], digest)
-            _loaded[name] = None
-            if name in _externals:
-                jit = numba.cfunc(_externals[name].sig, cache=True, **OPTIONS)
-                _loaded[name] = jit(_keyed_on_sources(_functions[name], digest))
-                llvm.add_symbol(_externals[name].symbol, _loaded[name].address)
-
-
 def load(entry: Function) -> Function:
-    """Compiles a function for Python to call, without the interpreter's lock, and all that it calls."""
+    """Gives a function of integers for Python to call. It runs without the interpreter's lock."""
+    key, _ = _cache_key(entry), cpu_target.target_context  # which tells LLVM where numba's own helpers are
+    if (cached := cache.read(key)) is not None:
+        for piece in marshal.loads(cached):
+            _link(*piece)
+    else:
+        print("xesim: compiling the engine. This happens once, and takes some seconds.", file=sys.stderr)
+        pieces = [_compile(each) for each in (*_callees(entry, set()), entry)]
+        try:
+            cache.write(key, marshal.dumps(pieces))
+        except OSError as error:
+            advice = "set NUMBA_CACHE_DIR to a folder that can be written"
+            print(f"xesim: the engine could not be kept for the next start ({error}); {advice}.", file=sys.stderr)
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * entry.__code__.co_argcount)
+    return cast(Function, prototype(llvm.address_of_symbol(_symbol(entry))))
+
+
+def _cache_key(entry: Callable[..., Any]) -> bytes:
+    """All that the machine code depends on."""
     package = pathlib.Path(__file__).parents[2]
     files = sorted(file for folder in ("engine/vm", "hardware") for file in (package / folder).glob("*.py"))
-    sources = b"".join(file.read_bytes() for file in files)
-    digest = hashlib.sha256(sources + numba.__version__.encode()).hexdigest()[:12]  # two numbas keep a cache each
-    _load_callees(entry, digest)
-    jit = numba.njit(_signature(entry), cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
-    return cast(Function, jit(_keyed_on_sources(entry, digest)))
+    tools = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, int(numba.config.OPT)
+    return repr((_symbol(entry), tools, Host.find())).encode() + b"".join(file.read_bytes() for file in files)
+
+
+def _callees(function: Callable[..., Any], seen: set[str]) -> Iterator[Callable[..., Any]]:
+    """The C functions that it reaches, each after those that it calls."""
+    for name in function.__code__.co_names:
+        if name in _functions and name not in seen:
+            seen.add(name)
+            yield from _callees(_functions[name], seen)
+            if name in _externals:
+                yield _functions[name]
+
+
+def _compile(function: Callable[..., Any]) -> _Piece:
+    """It is linked at once, since its callers cannot be compiled without its address."""
+    native = numba.cfunc(_signature(function), **OPTIONS)(function)
+    *_, (object_file, _) = native._library.serialize_using_object_code()
+    piece = _symbol(function), native.native_name, object_file
+    _link(*piece)
+    return piece
+
+
+@functools.cache
+def _jit() -> Llvm:
+    return Host.find().new_jit()
+
+
+def _link(symbol: str, native_name: str, object_file: bytes) -> None:
+    _jit().add_object_file(llvm.ObjectFileRef.from_data(object_file))
+    _jit().finalize_object()
+    llvm.add_symbol(symbol, _jit().get_function_address(native_name))

@@ -23,8 +23,10 @@ class Source:
 
 
 def capture(function: types.FunctionType) -> Source | None:
+    # inspect would follow the function's __wrapped__; and given its code, would search every module for the file.
+    bare = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     try:
-        lines, first_line = inspect.getsourcelines(function.__code__)
+        lines, first_line = inspect.getsourcelines(bare)
         source = Source("".join(lines), first_line)
         definition = source.parse()
     except (OSError, SyntaxError):
