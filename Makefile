@@ -4,13 +4,16 @@ DPEX_PYTHON ?= python3.11
 BIN := .venv/bin
 DPEX_BIN := .venv-dpex/bin
 
-.PHONY: demo test test-device lint bench notebooks clean
+.PHONY: demo test test-wheel test-device lint bench notebooks clean
 
 demo: .venv/installed
 	$(BIN)/xesim demo
 
 test: lint
 	$(BIN)/pytest -n auto
+
+test-wheel: .venv/dev-installed
+	$(BIN)/pytest tests/install/test_fresh.py -k wheel
 
 # The core tests run here too, which proves the engine on the old numba and numpy that numba-dpex needs.
 test-device: .venv-dpex/installed
