@@ -94,6 +94,7 @@ from xesim.lang.vector import Vector
 from xesim.runtime.alignment import alignment_of
 from xesim.runtime.benchmark import Benchmark, benchmark
 from xesim.runtime.cross_check import CrossCheck, OutputCheck, cross_check
+from xesim.runtime.disassemble import Disassembly, disassemble
 from xesim.runtime.immediate import immediate
 from xesim.runtime.launch import launch
 from xesim.runtime.on_device import DeviceRun
@@ -127,6 +128,7 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "DeviceRun",
+    "Disassembly",
     "DropoutFwd",
     "Finding",
     "FindingWarning",
@@ -173,6 +175,7 @@ __all__ = [
     "concatenate",
     "cross_check",
     "devices",
+    "disassemble",
     "dpas",
     "elemwise_cvt",
     "empty",

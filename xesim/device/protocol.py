@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from xesim.device.errors import DeviceError
 from xesim.device.info import DeviceInfo
+from xesim.device.routes import Routes
 from xesim.hardware.dtypes import Array
 from xesim.ir.program import Program
 
@@ -21,15 +23,37 @@ class Allocation(Protocol):
         """A copy of all the bytes."""
 
 
+class Built(Protocol):
+    """A program as a device's kernel."""
+
+    @property
+    def lowering(self) -> str:
+        """Either "native" or "portable"."""
+
+    @property
+    def routes(self) -> Routes:
+        """Which way each message went."""
+
+
 class Device(Protocol):
     info: DeviceInfo
-    lowering: str
 
     def allocate(self, nbytes: int) -> Allocation:
         """Raises `DeviceError` if there is no room."""
 
-    def build(self, program: Program, threads: int) -> Any:
-        """What `run` takes. It refuses what the device cannot run. A program is built once."""
+    def build(self, program: Program, threads: int, lowering: str = "auto", register_bytes: int = 0) -> Built:
+        """What `run` takes. It refuses what the device cannot run. A program is built once.
+
+        `register_bytes` is an estimate of the most that a thread keeps live.
+        """
 
     def run(self, built: Any, table: Array, groups: int, threads: int) -> float | None:
         """Runs to the end. Gives the seconds that the kernel took by the device's clock, if it keeps time."""
+
+
+def refuse_native(info: DeviceInfo) -> DeviceError:
+    """The error of a device that has none of Intel's builtins."""
+    return DeviceError(
+        f'lowering="native" needs an Intel GPU, and {info} is not one; use "auto" or "portable". '
+        "xe.disassemble shows the native code with no GPU."
+    )

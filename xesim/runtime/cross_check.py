@@ -10,6 +10,7 @@ import numpy as np
 
 from xesim.analysis.compare import Comparison, compare
 from xesim.device.info import DeviceInfo
+from xesim.device.routes import Routes
 from xesim.hardware.dtypes import UNSIGNED, Array, as_dtype
 from xesim.hardware.findings import Party
 from xesim.runtime.launch import launch
@@ -78,6 +79,8 @@ class CrossCheck:
 
     device: DeviceInfo
     lowering: str
+    routes: Routes
+    """Which way the messages and matrix products of each launch went."""
     outputs: list[OutputCheck]
     """Those of each launch in turn."""
     runs: list[Run]
@@ -123,7 +126,13 @@ def cross_check(
         raise ValueError('cross_check needs the checked simulator; use check="report" or allow= to go on after errors')
     session = _Checking(device, tolerance)
     session.call(launch, kernel, args, options)
-    return CrossCheck(device=session.info, lowering=session.lowering, outputs=session.outputs, runs=session.runs)
+    return CrossCheck(
+        device=session.info,
+        lowering=session.lowering,
+        routes=session.routes,
+        outputs=session.outputs,
+        runs=session.runs,
+    )
 
 
 class _Checking(Session):

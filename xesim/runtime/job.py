@@ -42,6 +42,7 @@ class Job:
     workers: int
     started: float
     """When `launch` was called, by `time.perf_counter`."""
+    lowering: str = "auto"
 
     @property
     def memories(self) -> list[HostMemory]:

@@ -15,8 +15,8 @@ from xesim.runtime.arguments import Arguments
 from xesim.runtime.debug import DebugLaunch
 from xesim.runtime.job import Job
 from xesim.runtime.observers import observer
-from xesim.runtime.on_device import Session, run_on_device
-from xesim.runtime.options import Checks, count_workers, make_grid
+from xesim.runtime.on_device import Interceptor, run_on_device
+from xesim.runtime.options import Checks, check_lowering, count_workers, make_grid
 from xesim.runtime.programs import get_program
 from xesim.runtime.run import KernelError, Run
 
@@ -36,6 +36,7 @@ def launch(
     only_groups: Iterable[int | Sequence[int]] | None = None,
     schedule: int | None = None,
     device: Any = "sim",
+    lowering: str = "auto",
     workers: int | None = None,
 ) -> Run:
     """Runs a kernel on its arguments, in place.
@@ -56,12 +57,15 @@ def launch(
         schedule: A seed that picks another legal interleaving, message by message.
         device: "sim", the simulator; or a SYCL filter string such as "gpu", or a dpctl device or queue. A device has
             no guard rails, so the launch is first checked on the simulator, unless `check` is "off".
+        lowering: "native" makes block messages and DPAS Intel's own instructions, and needs an Intel GPU. "portable"
+            makes them plain loads, stores and arithmetic. "auto" is native wherever it can be.
         workers: How many cores to use. By default, all.
     """
     started = time.perf_counter()
     if not isinstance(kernel, Kernel):
         raise TypeError(f"launch takes a function decorated with @xe.kernel, not {kernel!r}")
     is_simulated = isinstance(device, str) and device == "sim"
+    check_lowering(lowering, is_simulated=is_simulated)
     if debug and not is_simulated:
         raise ValueError('debug=True runs the kernel as plain Python, which no device can; use device="sim"')
     if (context := current_if_any()) is not None and context.is_tracing:
@@ -79,10 +83,10 @@ def launch(
         program = None if debug else get_program(kernel, arguments, ranges, checks)
     except (Exception, KeyboardInterrupt) as error:
         raise error.with_traceback(user_traceback(error.__traceback__)) from None
-    job = Job(kernel.__name__, program, arguments, grid, checks, options, workers, started)
+    job = Job(kernel.__name__, program, arguments, grid, checks, options, workers, started, lowering)
     job.check_outputs()
     if not is_simulated:
-        return device.run(job) if isinstance(device, Session) else run_on_device(job, device)
+        return device.run(job) if isinstance(device, Interceptor) else run_on_device(job, device)
     job.fetch_mirrors()
     try:
         if not debug:

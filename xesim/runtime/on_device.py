@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from xesim.analysis.barriers import describe_deadlocks, describe_stall
+from xesim.analysis.registers import peak_registers
 from xesim.device.discovery import find_device
 from xesim.device.lowering.inputs import make_table
+from xesim.device.routes import Routes
 from xesim.engine.log import Log
 from xesim.engine.vm import state
 from xesim.hardware.choices import MemSpace
@@ -27,6 +29,11 @@ from xesim.runtime.placement import Placement
 from xesim.runtime.run import KernelError, Run
 
 
+def refuse_unlaunchable(job: Job) -> None:
+    if refusals := job.find_refusals():
+        raise KernelError(refusals, job.conclude(Log(), refusals))
+
+
 class DeviceLaunch:
     """A job, built for a device."""
 
@@ -35,10 +42,11 @@ class DeviceLaunch:
         mirrors = {each.name: mirror_of(each.memory.array) for each in job.arguments.arrays}
         self.job, self.program = job, job.program
         self.device = find_device(wanted, {name: each.home for name, each in mirrors.items() if each}, timed=timed)
-        if refusals := job.find_refusals():
-            raise KernelError(refusals, job.conclude(Log(), refusals))
+        refuse_unlaunchable(job)
         started = time.perf_counter()
-        self._built = self.device.build(self.program, job.grid.thread_count)
+        self.built = self.device.build(
+            self.program, job.grid.thread_count, job.lowering, peak_registers(self.program)[0]
+        )
         self.build_seconds = time.perf_counter() - started
 
     def simulate(self) -> Run:
@@ -54,7 +62,7 @@ class DeviceLaunch:
         """Gives the kernel's time by the device's clock, if it keeps time."""
         grid, scalars = self.job.grid, {name: data for name, (_, data) in self.job.arguments.scalars.items()}
         table = make_table(self.program, placement.addresses, scalars, grid.groups, grid.threads, grid.only_groups)
-        return self.device.run(self._built, table, grid.group_count, grid.thread_count)
+        return self.device.run(self.built, table, grid.group_count, grid.thread_count)
 
 
 class DeviceRun(Run):
@@ -63,15 +71,18 @@ class DeviceRun(Run):
     def __init__(self, checked: Run, launch: DeviceLaunch, device_seconds: float | None) -> None:
         vars(self).update(vars(checked))
         self.device = launch.device.info
-        self.lowering = launch.device.lowering
-        """How its instructions became the device's."""
+        self.lowering = launch.built.lowering
+        """Either "native", with Intel's builtins wherever there are some, or "portable"."""
+        self.routes = launch.built.routes
+        """Which way each message and matrix product went, and why."""
         self.device_seconds = device_seconds
         """The kernel's one run, by the device's clock. It is None on a SYCL queue without profiling."""
 
     def __repr__(self) -> str:
         took = "" if self.device_seconds is None else f" in {self.device_seconds * 1e3:.3g} ms"
         head = super().__repr__() if self._checks.are_on else f"<Run of {self.name}: not simulated, and so not checked>"
-        return f"{head}\nIt ran{took} on {self.device}, {self.lowering} lowering."
+        ways = f": {self.routes.summary} in its .routes" * (self.lowering == "native")
+        return f"{head}\nIt ran{took} on {self.device}, {self.lowering} lowering{ways}."
 
 
 def _hazards(log: Log) -> set[str]:
@@ -108,18 +119,12 @@ def run_on_device(job: Job, wanted: Any) -> DeviceRun:
     return DeviceRun(checked, launch, seconds)
 
 
-class Session(abc.ABC):
-    """Stands as the `device` of every launch that a call makes, to study each on copies of its inputs.
+class Interceptor(abc.ABC):
+    """Stands as the `device` of every launch that a call makes. At the end, all arrays are as they were."""
 
-    Each launch leaves the simulator's results for the next to read. At the end, all arrays are as they were.
-    """
-
-    def __init__(self, device: Any) -> None:
-        if isinstance(device, str) and device == "sim":
-            raise ValueError('this needs a device beside the simulator, such as "gpu", "cuda" or "opencl:cpu"')
-        self._device = device
+    def __init__(self) -> None:
         self._undo = contextlib.ExitStack()
-        self._fetched: set[object] = set()
+        self._has_launched = False
 
     def call(self, launch: Callable[..., Any], function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         if not callable(function):
@@ -130,12 +135,33 @@ class Session(abc.ABC):
                 launch(function, *args, device=self, **options)
             else:
                 function(*args, device=self, **options)
-        if not hasattr(self, "info"):
+        if not self._has_launched:
             raise ValueError(f"{function!r} launched nothing with its device= option; it must pass that to launch")
 
     def run(self, job: Job) -> Run:
+        self._has_launched = True
+        return self.handle(job)
+
+    @abc.abstractmethod
+    def handle(self, job: Job) -> Run:
+        """Does its work in place of a launch."""
+
+
+class Session(Interceptor):
+    """Studies each launch on a device, on copies of its inputs, and leaves the simulator's results for the next."""
+
+    def __init__(self, device: Any) -> None:
+        if isinstance(device, str) and device == "sim":
+            raise ValueError('this needs a device beside the simulator, such as "gpu", "cuda" or "opencl:cpu"')
+        super().__init__()
+        self._device = device
+        self._fetched: set[object] = set()
+        self.routes = Routes()
+
+    def handle(self, job: Job) -> Run:
         launch = DeviceLaunch(job, self._device, timed=True)
-        self.info, self.lowering = launch.device.info, launch.device.lowering
+        self.info, self.lowering = launch.device.info, launch.built.lowering
+        self.routes = Routes((*self.routes, *launch.built.routes))
         for mirror in {mirror_of(each.array) for each in job.memories} - self._fetched:
             if mirror:
                 mirror.fetch()

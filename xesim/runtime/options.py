@@ -13,9 +13,11 @@ import numpy as np
 from xesim.engine.grid import Grid
 from xesim.hardware.arch import Arch, get_arch
 from xesim.hardware.dtypes import int32, uint64
+from xesim.hardware.errors import ConfigError
 from xesim.hardware.rules import RULES, get_rule
 
 _CHECKS = ("raise", "report", "off")
+_LOWERINGS = ("auto", "native", "portable")
 _MAX_WORKERS = 1024
 
 
@@ -47,6 +49,13 @@ class Checks:
         return self.check != "off"
 
 
+def check_lowering(lowering: str, *, is_simulated: bool) -> None:
+    if not isinstance(lowering, str) or lowering not in _LOWERINGS:
+        raise ValueError(f"lowering must be one of {', '.join(map(repr, _LOWERINGS))}, not {lowering!r}")
+    if is_simulated and lowering != "auto":
+        raise ValueError(f'lowering={lowering!r} needs a device, such as device="gpu"; the simulator lowers nothing')
+
+
 def whole_number(given: Any, name: str, least: int, most: float = math.inf) -> int:
     if isinstance(given, bool) or not isinstance(given, int | np.integer):
         raise TypeError(f"{name} takes integers, not {given!r}")
@@ -75,7 +84,7 @@ def make_grid(
     outer, inner = _extents(groups, "groups"), _extents(threads, "threads")
     outer, inner = ((1,) * (max(len(outer), len(inner)) - len(each)) + each for each in (outer, inner))
     if math.prod(inner) > arch.max_threads:
-        raise ValueError(
+        raise ConfigError(
             f"threads={threads} is more than the {arch.max_threads} that a work-group has on {arch} (workgroup-threads)"
         )
     if math.prod(outer) > int32.limits[1]:

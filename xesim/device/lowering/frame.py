@@ -21,11 +21,11 @@ from xesim.ir.values import Value
 
 
 class Frame:
-    def __init__(self, code: Code, program: Program) -> None:
+    def __init__(self, code: Code, program: Program, *, is_native: bool = False) -> None:
         self.code = code
         self.reads = Counter(value for each in instructions(program.body) for value in each.operands)
         """How often each value is an operand."""
-        self._units = choose_units(program)
+        self._units = choose_units(program, is_native=is_native)
         self._homes: dict[Value, Registers] = {}
 
     def home(self, value: Value) -> Registers:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import attrs
 from llvmlite import ir
 
-from xesim.device.lowering import arithmetic, matrix, memory, regions, rounds
+from xesim.device.lowering import arithmetic, memory, regions, rounds
 from xesim.device.lowering.code import Code
 from xesim.device.lowering.dialect import LANES, Dialect
 from xesim.device.lowering.frame import Frame
 from xesim.device.lowering.inputs import Inputs, Status
 from xesim.device.lowering.messages import Messages
-from xesim.hardware.arch import SLM_ALIGNMENT_BYTES
+from xesim.device.native.router import Router
+from xesim.device.routes import Routes
+from xesim.hardware.arch import SLM_ALIGNMENT_BYTES, Arch
 from xesim.hardware.choices import MemoryKind, MemSpace
 from xesim.ir import operations as ops
 from xesim.ir.emitter import I32, I64, Llvm
@@ -31,28 +33,30 @@ class Lowered:
     """A module of LLVM IR."""
     slm_bytes: int
     """The program's own, and what its barriers take."""
+    routes: Routes
 
 
-def lower(program: Program, dialect: Dialect) -> Lowered:
+def lower(program: Program, dialect: Dialect, gpu: Arch | None = None) -> Lowered:
+    """`gpu` is the Intel GPU whose builtins to use. With None, the lowering is portable."""
     body = rewrite(program.body, lambda each: [] if isinstance(each.op, _FOR_THE_SIMULATOR) else [each])
     program, module = attrs.evolve(program, body=drop_unused(body)), dialect.make_module()
     table = ir.PointerType(I64, dialect.address_space(MemSpace.global_))
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [table]), ENTRY)
     dialect.prepare(function, shared=False)
     has_rounds = rounds.needs_rounds(program)
-    _Thread(Code(function, dialect), program, has_rounds).write()
-    return Lowered(str(module), program.slm_bytes + rounds.SLM_BYTES * has_rounds)
+    routes = _Thread(Code(function, dialect), program, has_rounds, gpu).write()
+    return Lowered(str(module), program.slm_bytes + rounds.SLM_BYTES * has_rounds, routes)
 
 
 class _Thread:
-    def __init__(self, code: Code, program: Program, has_rounds: bool) -> None:
-        self._code, self._program, self._frame = code, program, Frame(code, program)
+    def __init__(self, code: Code, program: Program, has_rounds: bool, gpu: Arch | None) -> None:
+        self._code, self._program, self._frame = code, program, Frame(code, program, is_native=gpu is not None)
         inputs = Inputs(self._frame, program, code.function.args[0])
         # A compiler may quietly give a thread fewer lanes than it was asked to.
         inputs.fail_if(
             code.ir.icmp_unsigned("!=", code.dialect.lane_count(code.ir), I32(LANES)), Status.WRONG_LANE_COUNT
         )
-        self._messages = Messages(self._frame, inputs.addresses | self._slm_addresses())
+        self._router = Router(self._frame, Messages(self._frame, inputs.addresses | self._slm_addresses()), gpu)
         self._rounds = rounds.Rounds(code, inputs) if has_rounds else None
         self._spinning = rounds.spinning_loops(program)
         self._targets: dict[Label, Llvm] = {}
@@ -70,9 +74,10 @@ class _Thread:
         slm = memory.declare_slm(code, "slm", self._program.slm_bytes, space, SLM_ALIGNMENT_BYTES)
         return {each: code.ir.gep(slm, [I32(each.address)]) for each in buffers}
 
-    def write(self) -> None:
+    def write(self) -> Routes:
         self._body(self._program.body)
         self._code.ir.branch(self._finish)
+        return Routes(self._router.routes)
 
     def _body(self, body: Body) -> None:
         for node in body:
@@ -141,8 +146,8 @@ class _Thread:
     def _instruction(self, instruction: Instruction) -> None:
         code, frame, operands = self._code, self._frame, instruction.operands
         match instruction.op, instruction.result:
-            case ops.Send() as op, result:
-                self._messages.send(op, operands, result)
+            case ops.Send() | ops.Mma(), _:
+                self._router.lower(instruction)
             case ops.Extract(region), Value() as result:
                 regions.extract(frame, region, result, *operands)
             case ops.Insert(region), _:
@@ -151,8 +156,6 @@ class _Thread:
                 regions.undefine(frame, result)
             case ops.Reduce(name), Value() as result:
                 arithmetic.reduce(frame, name, result, *operands)
-            case ops.Mma() as op, Value() as result:
-                matrix.multiply(frame, op, result, *operands)
             case ops.Barrier(), _ if self._rounds:
                 self._rounds.barrier()
             case ops.Barrier(), _:

@@ -13,7 +13,7 @@ from llvmlite import ir
 from xesim.device.lowering.code import Code, integer
 from xesim.device.lowering.dialect import LANES
 from xesim.hardware.dtypes import POISON, Array
-from xesim.ir.emitter import Llvm
+from xesim.ir.emitter import I32, Llvm
 
 
 @attrs.define(eq=False)
@@ -52,6 +52,10 @@ class Registers:
     def fill(self, value: Llvm) -> None:
         for slot in self.code.repeat(self.slots):
             self.store(slot, value)
+
+    def pointer(self, slot: int = 0) -> Llvm:
+        """To one of a lane's slots, which the others follow."""
+        return self._place(I32(slot))
 
     def _place(self, slot: Llvm) -> Llvm:
         if self._array is None:

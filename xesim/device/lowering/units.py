@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 
+from xesim.hardware.block2d import MAX_ROW_BYTES
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction, Program, instructions
 from xesim.ir.values import Value
@@ -12,7 +13,7 @@ from xesim.ir.values import Value
 DWORD = 4
 
 
-def choose_units(program: Program) -> dict[Value, int]:
+def choose_units(program: Program, *, is_native: bool = False) -> dict[Value, int]:
     """The units that instructions ask for, spread along copies. A vector that is left out uses its element's size."""
     needs: dict[Value, Counter[int]] = defaultdict(Counter)
     copies: dict[Value, list[Value]] = defaultdict(list)
@@ -26,8 +27,7 @@ def choose_units(program: Program) -> dict[Value, int]:
                 copies[one].append(other)
                 copies[other].append(one)
         elif isinstance(each.op, ops.SendBlock1d | ops.SendBlock2d) and each.result is not None:
-            is_packed = isinstance(each.op, ops.SendBlock2d) and each.op.block.vnni
-            blocks[each.result] = DWORD if is_packed else min(each.op.elem_bytes, DWORD)
+            blocks[each.result] = _own_unit(each.op, is_native)
 
     units: dict[Value, int] = {}
     # A block message serves any unit, so its own counts only where nothing else has a say.
@@ -41,6 +41,15 @@ def choose_units(program: Program) -> dict[Value, int]:
                     units[other] = units[value]
                     pending.append(other)
     return units
+
+
+def _own_unit(op: ops.SendBlock1d | ops.SendBlock2d, is_native: bool) -> int:
+    """One of Intel's builtins takes a row of a whole cache line only as dwords."""
+    if isinstance(op, ops.SendBlock2d) and (
+        op.block.vnni or (is_native and op.block.width * op.elem_bytes == MAX_ROW_BYTES)
+    ):
+        return DWORD
+    return min(op.elem_bytes, DWORD)
 
 
 def _needs(instruction: Instruction) -> Iterator[tuple[Value, int]]:

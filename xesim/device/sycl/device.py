@@ -13,15 +13,15 @@ import numpy as np
 from xesim.device.errors import DeviceError
 from xesim.device.lowering.dialect import LANES
 from xesim.device.lowering.inputs import Status
-from xesim.device.lowering.lower import lower
+from xesim.device.protocol import refuse_native
+from xesim.device.routes import Routes
 from xesim.device.sycl import spirv
-from xesim.device.sycl.dialect import SpirvDialect
-from xesim.device.sycl.discovery import describe, import_dpctl
+from xesim.device.sycl.discovery import describe, import_dpctl, intel_gpu
+from xesim.device.sycl.recipe import Recipe, translate
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.dtypes import Array
 from xesim.ir.program import Program
 
-_BUILD_OPTIONS = "-cl-fp32-correctly-rounded-divide-sqrt"
 _KEPT_BUILDS = 256
 _FAILURES = {
     Status.WRONG_LANE_COUNT: f"its compiler did not give each thread {LANES} lanes, so the results are wrong",
@@ -35,6 +35,8 @@ class Built:
 
     kernel: Any
     spirv: bytes
+    lowering: str
+    routes: Routes
 
 
 _built: weakref.WeakKeyDictionary[Program, dict[Any, Built]] = weakref.WeakKeyDictionary()
@@ -68,8 +70,6 @@ class Allocation:
 
 
 class SyclDevice:
-    lowering = "portable"
-
     def __init__(self, queue: Any) -> None:
         self._queue = queue
         self.info = describe(queue.sycl_device)
@@ -77,14 +77,19 @@ class SyclDevice:
     def allocate(self, nbytes: int) -> Allocation:
         return Allocation(self._queue, nbytes)
 
-    def build(self, program: Program, threads: int) -> Built:
+    def build(self, program: Program, threads: int, lowering: str = "auto", register_bytes: int = 0) -> Built:
         """Refuses what the device cannot run. A program is built once."""
         self._check_threads(program, threads, self.info.max_threads)
-        place = self._queue.sycl_context, self._queue.sycl_device
+        context, device = self._queue.sycl_context, self._queue.sycl_device
+        gpu = intel_gpu(device)
+        if gpu is None and lowering == "native":
+            raise refuse_native(self.info)
+        recipe = Recipe.choose(gpu, lowering, threads, register_bytes, is_cpu=self.info.kind == "cpu")
+        place = context, device, recipe
         with _lock:
             builds = _built.setdefault(program, {})
             if place not in builds:
-                lowered = lower(program, SpirvDialect(is_cpu=self.info.kind == "cpu"))
+                lowered = recipe.lower(program)
                 if lowered.slm_bytes > self.info.slm_bytes:
                     extra = lowered.slm_bytes - program.slm_bytes
                     note = f", of which its barriers take {extra}" if extra else ""
@@ -92,7 +97,8 @@ class SyclDevice:
                         f"{program.name} needs {lowered.slm_bytes:,} bytes of SLM{note}, "
                         f"and {self.info} has {self.info.slm_bytes:,}"
                     )
-                builds[place] = _build(lowered.source, *place)
+                kernel, binary = _build(lowered.source, recipe.options(device.backend.name), context, device)
+                builds[place] = Built(kernel, binary, recipe.lowering, lowered.routes)
         self._check_threads(program, threads, builds[place].kernel.work_group_size // LANES)
         return builds[place]
 
@@ -121,18 +127,15 @@ class SyclDevice:
 
 
 @functools.lru_cache(maxsize=_KEPT_BUILDS)
-def _build(source: str, context: Any, device: Any) -> Built:
+def _build(source: str, options: str, context: Any, device: Any) -> tuple[Any, bytes]:
     """By the text, since running a notebook's cell again makes a new program that is just the same."""
-    from xesim.device.sycl import dpex  # it takes seconds to import, and needs Intel's runtime loaded
-
     dpctl, info = import_dpctl(), describe(device)
     queue = dpctl.SyclQueue(context, device)
-    name, binary = dpex.compile_to_spirv(source, queue)
-    binary = spirv.finish(binary)
+    name, binary = translate(source)
     if not info.has_fp64 and spirv.uses_fp64(binary):
         raise DeviceError(f"the kernel computes in fp64, which {info} lacks; use fp32")
     try:
-        program = dpctl.program.create_program_from_spirv(queue, binary, _BUILD_OPTIONS)
+        program = dpctl.program.create_program_from_spirv(queue, binary, options)
     except dpctl.program.SyclProgramCompilationError as error:
         raise DeviceError(f"the compiler of {info} refused the kernel") from error
-    return Built(program.get_sycl_kernel(name), binary)
+    return program.get_sycl_kernel(name), binary

@@ -14,6 +14,8 @@ from xesim.ir.emitter import F32, I16, I32, I64, Llvm
 _DEVICE, _WORK_GROUP, _SUB_GROUP = map(I32, (1, 2, 3))  # scopes
 _RELAXED, _ACQUIRE_RELEASE, _IN_SLM, _IN_GLOBAL_MEMORY = 0, 0x8, 0x100, 0x200  # memory semantics
 _FENCE_ALL = I32(_ACQUIRE_RELEASE | _IN_SLM | _IN_GLOBAL_MEMORY)
+_MOST_REGISTERS = 1024
+"""A longer loop is over more slots than a thread has registers for, so it may as well stay a loop."""
 _SPACES = {MemSpace.global_: 1, MemSpace.local: 3}
 _TYPE_CODES = {"i32": "i", "i64": "l", "float": "f", "double": "d"}
 
@@ -39,7 +41,7 @@ class SpirvDialect:
 
     @property
     def unroll_limit(self) -> int:
-        return 2 if self.is_cpu else 16
+        return 2 if self.is_cpu else _MOST_REGISTERS
 
     def address_space(self, space: MemSpace) -> int:
         return _SPACES[space]

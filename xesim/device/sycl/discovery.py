@@ -9,6 +9,7 @@ from xesim.device.errors import DeviceError
 from xesim.device.info import DeviceInfo
 from xesim.device.lowering.dialect import LANES
 from xesim.device.sycl import libraries
+from xesim.hardware.arch import ARCHS, Arch
 
 GPU_ADVICE = (
     "An Intel GPU needs the system's compute driver, which pip cannot install: intel-opencl-icd, and for Level Zero "
@@ -44,6 +45,16 @@ def describe(device: Any) -> DeviceInfo:
         max_threads=device.max_work_group_size // LANES if LANES in device.sub_group_sizes else 0,
         has_fp64=device.has_aspect_fp64,
     )
+
+
+def intel_gpu(device: Any) -> Arch | None:
+    """A GPU with the same builtins as this device, if it is one of Intel's.
+
+    dpctl lists no extensions. But the 2D builtins and DPAS of 16 columns came with the GPUs that have no sub-groups of 8.
+    """
+    if not (device.is_gpu and "intel" in device.vendor.lower()):
+        return None
+    return ARCHS["pvc" if min(device.sub_group_sizes) == LANES else "dg2"]
 
 
 def find_queue(wanted: Any, of_arrays: dict[str, Any]) -> Any:

@@ -1,0 +1,68 @@
+"""Sends each message and matrix product by Intel's builtins where they exist, and by the portable form where not."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from xesim.device.lowering import matrix
+from xesim.device.lowering.frame import Frame
+from xesim.device.lowering.messages import Messages
+from xesim.device.native import block_1d, block_2d, dpas
+from xesim.device.native.calls import NoBuiltin
+from xesim.device.routes import Route
+from xesim.hardware.arch import Arch
+from xesim.ir import operations as ops
+from xesim.ir.emitter import I64
+from xesim.ir.printer import format_shape
+from xesim.ir.program import Instruction
+
+
+class Router:
+    """`gpu` is the GPU whose builtins may be used. With None, everything is portable."""
+
+    def __init__(self, frame: Frame, messages: Messages, gpu: Arch | None) -> None:
+        self._frame, self._messages, self._gpu = frame, messages, gpu
+        self.routes: list[Route] = []
+
+    def lower(self, instruction: Instruction) -> None:
+        op, origin = instruction.op, instruction.origin
+        assert isinstance(op, ops.Send | ops.Mma)
+        try:
+            builtins, reason = self._native(instruction)
+        except NoBuiltin as refusal:
+            self._portable(instruction)
+            is_dropped = isinstance(op, ops.Transfer) and op.action == "prefetch"
+            builtins, reason = (), f"{refusal}" + ", so it is dropped" * is_dropped
+        self.routes.append(
+            Route(file=origin.file, line=origin.line, message=format_shape(op), builtins=tuple(builtins), reason=reason)
+        )
+
+    def _portable(self, instruction: Instruction) -> None:
+        op, result = instruction.op, instruction.result
+        if isinstance(op, ops.Send):
+            self._messages.send(op, instruction.operands, result)
+        elif isinstance(op, ops.Mma) and result is not None:
+            matrix.multiply(self._frame, op, result, *instruction.operands)
+
+    def _native(self, instruction: Instruction) -> tuple[Sequence[str], str]:
+        """The builtins that it called, and why those."""
+        frame, gpu, op, operands = self._frame, self._gpu, instruction.op, instruction.operands
+        if gpu is None:
+            raise NoBuiltin("the whole lowering is")
+        if isinstance(op, ops.Mma):
+            assert instruction.result is not None
+            names = dpas.plan(gpu, op, operands[1].dtype, operands[2].dtype)
+            dpas.emit(frame, op, instruction.result, *operands)
+            return names, dpas.explain(op)
+        if not isinstance(op, ops.SendBlock1d | ops.SendBlock2d):
+            raise NoBuiltin("each lane has its own address, which needs no builtin")
+        # A builtin is one message of the whole thread, as in XeTLA, so there are no lanes to put in order.
+        data = operands[-1] if op.writes else instruction.result
+        if isinstance(op, ops.SendBlock2d):
+            cover = block_2d.plan(frame, gpu, op, data)
+            block_2d.emit(frame, op, cover, self._messages.address(op, *operands[:2])(I64(0)), operands[2:7], data)
+            return [each.name for each in cover.pieces], block_2d.explain(op, cover)
+        pieces, portable = block_1d.plan(frame, op, data), functools.partial(self._portable, instruction)
+        block_1d.emit(frame, op, pieces, self._messages.address(op, *operands[:2]), data, portable)
+        return [each.name for each in pieces], block_1d.explain(op, pieces)

@@ -1,0 +1,59 @@
+"""How a program becomes SPIR-V, and what its compiler is asked for: the same for a device as for `disassemble`."""
+
+from __future__ import annotations
+
+import functools
+
+import attrs
+
+from xesim.device.lowering.lower import Lowered, lower
+from xesim.device.sycl import spirv
+from xesim.device.sycl.dialect import SpirvDialect
+from xesim.device.sycl.discovery import import_dpctl
+from xesim.hardware.arch import Arch
+from xesim.ir.program import Program
+
+_EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
+_LARGE_REGISTER_FILE = {"level_zero": "-ze-opt-large-register-file", "opencl": "-cl-intel-256-GRF-per-thread"}
+_ROOM_FOR_VECTORS = 0.75
+"""The part of the usual 128 registers that addresses, scalars and message headers leave."""
+_KEPT_TRANSLATIONS = 32
+
+
+@attrs.frozen
+class Recipe:
+    is_cpu: bool
+    builtins: Arch | None
+    """The GPU whose builtins it uses, or None for the portable lowering."""
+    has_large_register_file: bool
+
+    @classmethod
+    def choose(cls, gpu: Arch | None, lowering: str, threads: int, register_bytes: int, *, is_cpu: bool) -> Recipe:
+        """`gpu` is None for a device that is no Intel GPU. With 256 registers, only half as many threads fit."""
+        is_large = (
+            gpu is not None
+            and register_bytes > _ROOM_FOR_VECTORS * gpu.register_budget_bytes / 2
+            and threads <= gpu.max_threads // 2
+        )
+        return cls(is_cpu, None if lowering == "portable" else gpu, is_large)
+
+    @property
+    def lowering(self) -> str:
+        return "portable" if self.builtins is None else "native"
+
+    def lower(self, program: Program) -> Lowered:
+        return lower(program, SpirvDialect(is_cpu=self.is_cpu), self.builtins)
+
+    def options(self, backend: str) -> str:
+        return f"{_EXACT_DIVISION} {_LARGE_REGISTER_FILE[backend]}" if self.has_large_register_file else _EXACT_DIVISION
+
+
+@functools.lru_cache(maxsize=_KEPT_TRANSLATIONS)
+def translate(source: str) -> tuple[str, bytes]:
+    """The name and the SPIR-V of the kernel for a lowered program."""
+    dpctl = import_dpctl()
+    from xesim.device.sycl import dpex  # it takes seconds to import, and needs Intel's runtime loaded
+
+    # numba-dpex's types need a queue, though nothing of it reaches the binary. The extra always brings this device.
+    name, binary = dpex.compile_to_spirv(source, dpctl.SyclQueue("opencl:cpu"))
+    return name, spirv.finish(binary)
