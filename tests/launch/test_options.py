@@ -60,16 +60,18 @@ def test_the_last_axis_is_fastest(launch):
     @xe.kernel
     def ids(item):
         xe.probe("group", xe.vector([item.get_group_linear_id(), *map(item.get_group, range(3))]))
-        xe.probe("local", xe.vector([item.get_local_linear_id(), *map(item.get_local_id, range(3))]))
-        xe.probe("ranges", xe.vector([*map(item.get_group_range, range(3)), *map(item.get_local_range, range(3))]))
+        xe.probe("local", xe.vector([item.get_local_linear_id(), *map(item.get_local_id, range(2))]))
+        xe.probe("ranges", xe.vector([*map(item.get_group_range, range(3)), *map(item.get_local_range, range(2))]))
+        xe.probe("size", item.get_local_linear_range())
 
     run = launch(ids, groups=(2, 1, 3), threads=(2, 2))
-    groups, threads = ([[n, *at] for n, at in enumerate(np.ndindex(shape))] for shape in ((2, 1, 3), (1, 2, 2)))
+    groups, threads = ([[n, *at] for n, at in enumerate(np.ndindex(shape))] for shape in ((2, 1, 3), (2, 2)))
     found = [
         (a.value.tolist(), b.value.tolist()) for a, b in zip(run.probes["group"], run.probes["local"], strict=True)
     ]
     assert found == list(itertools.product(groups, threads))
-    assert run.probes["ranges"][0].value.tolist() == [2, 1, 3, 1, 2, 2]
+    assert run.probes["ranges"][0].value.tolist() == [2, 1, 3, 2, 2]
+    assert run.probes["size"][0].value == 4
     assert run.probes["group"][0].value.dtype == np.int32
 
 
@@ -77,6 +79,15 @@ def test_the_last_axis_is_fastest(launch):
 def test_an_axis_beyond_the_rank_is_an_error(launch, axis):
     with pytest.raises(IndexError, match=f"there is no axis {axis}"):
         launch(xe.kernel(lambda item: xe.probe("id", item.get_group(axis))), groups=4)
+
+
+def test_groups_and_threads_keep_their_own_axes(launch):
+    first = xe.kernel(lambda item: xe.probe("id", item.get_group(0)))
+    assert [each.value for each in launch(first, groups=3, threads=(1, 2)).probes["id"]] == [0, 0, 1, 1, 2, 2]
+    second = xe.kernel(lambda item: xe.probe("id", item.get_local_id(1)))
+    assert [each.value for each in launch(second, groups=(1, 2)).probes["id"]] == [0, 0]
+    with pytest.raises(IndexError, match="threads= has 1"):
+        launch(second, groups=(1, 2), threads=4)
 
 
 def test_only_groups_by_number_or_position(launch):

@@ -80,9 +80,9 @@ def make_grid(
     schedule: int | None,
     arch: Arch,
 ) -> Grid:
-    """The one with fewer axes gets the fastest."""
+    """Each keeps its own axes, except that a lone 1 stands for 1 along every axis of the other."""
     outer, inner = _extents(groups, "groups"), _extents(threads, "threads")
-    outer, inner = ((1,) * (max(len(outer), len(inner)) - len(each)) + each for each in (outer, inner))
+    outer, inner = (each * max(len(outer), len(inner)) if each == (1,) else each for each in (outer, inner))
     if math.prod(inner) > arch.max_threads:
         raise ConfigError(
             f"threads={threads} is more than the {arch.max_threads} that a work-group has on {arch} (workgroup-threads)"

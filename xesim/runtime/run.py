@@ -189,6 +189,9 @@ class KernelError(RuntimeError, Drawable):
         self.findings = findings
         self.run = run
 
+    def __repr__(self) -> str:
+        return f"KernelError: {self}"
+
     def __reduce__(self) -> tuple[type, tuple[list[Finding]]]:
         return type(self), (self.findings,)
 
