@@ -100,8 +100,8 @@ def test_fp64_is_refused_where_there_is_none(device, shrink, never_runs):
 
 def test_a_second_launch_compiles_nothing(device, monkeypatch):
     xe.launch(scale, ramp(), ramp(), 2, device=device, **GRID)
-    for step in ("lower", "_build"):
-        monkeypatch.setattr(sycl, step, lambda *_: pytest.fail("it was compiled again"))
+    for owner, step in ((sycl.Recipe, "lower"), (sycl, "_build")):
+        monkeypatch.setattr(owner, step, lambda *_: pytest.fail("it was compiled again"))
     target = np.zeros((24, 16), np.float32)
     xe.launch(scale, ramp((24, 16)), target, 5, groups=8, threads=3, device=device)
     np.testing.assert_array_equal(target, 5 * ramp((24, 16)))

@@ -50,7 +50,7 @@ def describe(device: Any) -> DeviceInfo:
 def intel_gpu(device: Any) -> Arch | None:
     """A GPU with the same builtins as this device, if it is one of Intel's.
 
-    dpctl lists no extensions. But the 2D builtins and DPAS of 16 columns came with the GPUs that have no sub-groups of 8.
+    dpctl lists no extensions. But 2D builtins and DPAS of 16 columns came with the GPUs that lack sub-groups of 8.
     """
     if not (device.is_gpu and "intel" in device.vendor.lower()):
         return None
