@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 
-from xesim.device.errors import DeviceError
+from xesim.device.discovery import survey
 from xesim.device.info import DeviceInfo
-from xesim.device.sycl.discovery import GPU_ADVICE, devices
+from xesim.device.sycl.discovery import GPU_ADVICE
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -17,15 +17,12 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def run(_: argparse.Namespace) -> int:
-    try:
-        found, missing = devices(), ""
-    except DeviceError as error:
-        found, missing = [], f"No SYCL device can be used: {error}."
+    found, missing = survey()
     rows = {"sim": "the simulator"} | {each.selector: _describe(each) for each in found}
     for selector, text in rows.items():
         print(f"{selector:<{max(map(len, rows))}}  {text}")
     if not any(each.kind == "gpu" for each in found):
-        print(f"\n{missing or 'No GPU was found.'}\n{GPU_ADVICE}")
+        print("\nNo GPU was found.", *(f"{each[0].upper()}{each[1:]}." for each in missing), GPU_ADVICE, sep="\n- ")
     return 0
 
 

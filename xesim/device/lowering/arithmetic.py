@@ -75,6 +75,7 @@ def reduce(frame: Frame, name: str, result: Value, value: Value) -> None:
     if result.size == 1:
         frame.home(result).store(I32(0), fold(I32(0)))
         return
-    with frame.write(result, unit) as totals, code.loop(result.size) as run:
-        slot, is_mine = build.udiv(run, I32(LANES)), build.icmp_unsigned("==", build.urem(run, I32(LANES)), code.lane)
-        totals.store(slot, build.select(is_mine, fold(run), totals.load(slot)))
+    with frame.write(result, unit) as totals:
+        for run in code.repeat(result.size):
+            slot, lane = build.udiv(run, I32(LANES)), build.urem(run, I32(LANES))
+            totals.store(slot, build.select(build.icmp_unsigned("==", lane, code.lane), fold(run), totals.load(slot)))

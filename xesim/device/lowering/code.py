@@ -78,17 +78,17 @@ class Code:
         high = move(self.ir, self.ir.trunc(self.ir.lshr(value, I64(32)), I32), lane)
         return self.ir.or_(low, self.ir.shl(self.ir.zext(high, I64), I64(32)))
 
-    def repeat(self, count: int) -> Iterator[Llvm]:
+    def repeat(self, count: int, *, is_rare: bool = False) -> Iterator[Llvm]:
         """Gives each index of a short loop in turn, or once the run-time index of a long one."""
-        if count <= self.dialect.unroll_limit:
+        if count <= self.dialect.unroll_limit and not is_rare:
             yield from map(I32, range(count))
         else:
-            with self.loop(count) as index:
+            with self.loop(count, is_rare=is_rare) as index:
                 yield index
 
     @contextlib.contextmanager
-    def loop(self, count: int) -> Iterator[Llvm]:
-        """A loop that is never written out. It runs at least once."""
+    def loop(self, count: int, *, is_rare: bool = False) -> Iterator[Llvm]:
+        """A loop that is never written out, and if it `is_rare`, not by the compiler either. It runs at least once."""
         before, body = self.ir.block, self.ir.append_basic_block()
         self.ir.branch(body)
         self.ir.position_at_end(body)
@@ -97,12 +97,17 @@ class Code:
         yield index
         following, after = self.ir.add(index, I32(1)), self.ir.append_basic_block()
         index.add_incoming(following, self.ir.block)
-        self.ir.cbranch(self.ir.icmp_signed("<", following, I32(count)), body, after)
+        back = self.ir.cbranch(self.ir.icmp_signed("<", following, I32(count)), body, after)
+        if is_rare:
+            module = self.function.module
+            name = ir.MDValue(module, [], str(len(module.metadata)))  # LLVM names a loop by a node that holds itself
+            name.operands = name, module.add_metadata(["llvm.loop.unroll.disable"])
+            back.set_metadata("llvm.loop", name)
         self.ir.position_at_end(after)
 
-    def each(self, *columns: Array) -> Iterator[list[Llvm]]:
+    def each(self, *columns: Array, is_rare: bool = False) -> Iterator[list[Llvm]]:
         """Repeats for each row of these columns of int32. One of shape (rows, LANES) differs by lane."""
-        for index in self.repeat(len(columns[0])):
+        for index in self.repeat(len(columns[0]), is_rare=is_rare):
             yield [self.look_up(column.astype(np.int32), index) for column in columns]
 
     def look_up(self, column: Array, index: Llvm) -> Llvm:
@@ -124,7 +129,14 @@ class Code:
             return kind(first)
         if (steps == steps[0]).all():
             return self.ir.add(kind(first), self.ir.mul(self.resize(index, kind), kind(int(steps[0]))))
-        return self._from_table(numbers, index)
+        least = int(numbers.min())
+        bits = (int(numbers.max()) - least).bit_length()
+        if bits * len(numbers) > I64.width:
+            return self._from_table(numbers, index)
+        word = I32 if bits * len(numbers) <= I32.width else I64  # the whole table in one constant
+        packed = word(sum(each - least << bits * place for place, each in enumerate(numbers.tolist())))
+        entry = self.ir.lshr(packed, self.resize(self.ir.mul(index, I32(bits)), word))
+        return self.ir.add(kind(least), self.resize(self.ir.and_(entry, word((1 << bits) - 1)), kind))
 
     def _from_table(self, numbers: Array, index: Llvm) -> Llvm:
         module, kind = self.function.module, ir.ArrayType(integer(numbers.itemsize), len(numbers))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 from llvmlite import ir
@@ -14,11 +15,16 @@ from xesim.ir.emitter import I8, I32, I64, Emitter, Llvm, stored_type
 from xesim.ir.op_table import atomic_update
 
 
-def declare_slm(code: Code, name: str, nbytes: int, space: int, alignment_bytes: int) -> Llvm:
-    """Memory that the work-group shares, as a pointer to bytes."""
-    kind = ir.ArrayType(I32, -(-nbytes // DWORD))
+def declare_slm(
+    code: Code, name: str, nbytes: int, space: int, alignment_bytes: int, *, is_fixed: bool = False
+) -> Llvm:
+    """Memory that the work-group shares, as a pointer to bytes. A launch can size only one, so others are fixed."""
+    is_fixed = is_fixed or not code.dialect.sizes_slm_at_launch
+    kind = ir.ArrayType(I32, -(-nbytes // DWORD) if is_fixed else 0)
     variable = ir.GlobalVariable(code.function.module, kind, name, space)
-    variable.linkage, variable.initializer, variable.align = "internal", kind(ir.Undefined), alignment_bytes
+    variable.align = alignment_bytes
+    if is_fixed:
+        variable.linkage, variable.initializer = "internal", kind(ir.Undefined)
     return code.ir.bitcast(variable, ir.PointerType(I8, space))
 
 
@@ -26,47 +32,79 @@ def pointer_to(code: Code, kind: Llvm, address: Llvm) -> Llvm:
     return code.ir.bitcast(address, ir.PointerType(kind, address.type.addrspace))
 
 
-def load(code: Code, address: Llvm, enabled: Llvm, otherwise: Llvm) -> Llvm:
+def alignment_of(nbytes: int) -> int:
+    """What an access of this size tells the compiler of its address."""
+    return min(nbytes, DWORD)
+
+
+def is_aligned(code: Code, address: Llvm, nbytes: int) -> Llvm:
+    """Whether an address, or a distance, suits accesses of this size."""
+    number = code.ir.ptrtoint(address, I32) if isinstance(address.type, ir.PointerType) else address
+    return code.ir.icmp_unsigned("==", code.ir.and_(number, I32(alignment_of(nbytes) - 1)), I32(0))
+
+
+def load(code: Code, address: Llvm, enabled: Llvm, otherwise: Llvm, *, aligned: bool = False) -> Llvm:
     """An integer of `otherwise`'s type. `enabled` is an i32, as for the others."""
 
-    def access(code: Code, address: Llvm, otherwise: Llvm) -> Llvm:
-        return code.ir.load(pointer_to(code, otherwise.type, address), align=min(otherwise.type.width // 8, DWORD))
+    def access(code: Code, address: Llvm, otherwise: Llvm, alignment: int) -> Llvm:
+        return code.ir.load(pointer_to(code, otherwise.type, address), align=alignment)
 
-    return _guarded(code, "load", access, enabled, address, otherwise)
+    return _transfer(code, "load", access, enabled, address, otherwise, aligned)
 
 
-def store(code: Code, address: Llvm, enabled: Llvm, value: Llvm) -> None:
-    def access(code: Code, address: Llvm, value: Llvm) -> Llvm:
-        code.ir.store(value, pointer_to(code, value.type, address), align=min(value.type.width // 8, DWORD))
+def store(code: Code, address: Llvm, enabled: Llvm, value: Llvm, *, aligned: bool = False) -> None:
+    def access(code: Code, address: Llvm, value: Llvm, alignment: int) -> Llvm:
+        code.ir.store(value, pointer_to(code, value.type, address), align=alignment)
         return value
 
-    _guarded(code, "store", access, enabled, address, value)
+    _transfer(code, "store", access, enabled, address, value, aligned)
+
+
+def _transfer(
+    code: Code, name: str, access: Callable[..., Llvm], enabled: Llvm, address: Llvm, value: Llvm, aligned: bool
+) -> Llvm:
+    """A lane of Xe may have any address. Where a device's may not, one that is not known to be `aligned` is tested."""
+    nbytes = value.type.width // 8
+    if aligned or nbytes == 1 or not code.dialect.needs_alignment:
+        return _guarded(code, name, functools.partial(access, alignment=alignment_of(nbytes)), enabled, address, value)
+
+    def tested(code: Code, address: Llvm, value: Llvm) -> Llvm:
+        result = code.cell(value)
+        with code.ir.if_else(is_aligned(code, address, nbytes), likely=True) as arms:
+            for arm, alignment in zip(arms, (alignment_of(nbytes), 1), strict=True):
+                with arm:
+                    code.ir.store(access(code, address, value, alignment), result)
+        return code.ir.load(result)
+
+    return _guarded(code, f"{name}_anywhere", tested, enabled, address, value)
 
 
 def atomic(
     code: Code, op: AtomicOp, dtype: DType, address: Llvm, enabled: Llvm, otherwise: Llvm, value: Llvm, expected: Llvm
 ) -> Llvm:
-    """Gives what the lane found. Every op is the op table's, in a loop of compare-and-exchange."""
+    """Gives what the lane found. An op that the device lacks is the op table's, in a loop of compare-and-exchange."""
 
-    def access(code: Code, address: Llvm, otherwise: Llvm, *operands: Llvm) -> Llvm:
-        build, kind, word = code.ir, otherwise.type, integer(max(dtype.itemsize, DWORD))
-        shift = word(0)
-        if kind != word:  # a 16-bit element is half of the dword that is exchanged
-            odd_bytes = build.and_(build.ptrtoint(address, I64), I64(DWORD - 1))
-            address, shift = (
-                build.gep(address, [build.neg(odd_bytes)]),
-                build.mul(build.trunc(odd_bytes, word), word(8)),
-            )
-
-        def change(whole: Llvm) -> Llvm:
-            found = code.resize(build.lshr(whole, shift), kind)
-            typed = (build.bitcast(each, stored_type(dtype)) for each in (found, *operands))
-            left = build.bitcast(atomic_update(Emitter(build, code.dialect, dtype, dtype), op, *typed), kind)
-            return build.xor(whole, build.shl(code.resize(build.xor(found, left), word), shift))
-
-        return code.resize(build.lshr(update(code, pointer_to(code, word, address), change), shift), kind)
+    def access(code: Code, address: Llvm, otherwise: Llvm, value: Llvm, expected: Llvm) -> Llvm:
+        by_exchange = functools.partial(_by_exchange, code, op, dtype, address, value, expected)
+        return code.dialect.atomic(code.ir, op, dtype, pointer_to(code, value.type, address), value, by_exchange)
 
     return _guarded(code, f"atomic_{op}_{dtype}", access, enabled, address, otherwise, value, expected)
+
+
+def _by_exchange(code: Code, op: AtomicOp, dtype: DType, address: Llvm, *operands: Llvm) -> Llvm:
+    build, kind, word = code.ir, integer(dtype.itemsize), integer(max(dtype.itemsize, DWORD))
+    shift = word(0)
+    if kind != word:  # a 16-bit element is half of the dword that is exchanged
+        odd_bytes = build.and_(build.ptrtoint(address, I64), I64(DWORD - 1))
+        address, shift = build.gep(address, [build.neg(odd_bytes)]), build.mul(build.trunc(odd_bytes, word), word(8))
+
+    def change(whole: Llvm) -> Llvm:
+        found = code.resize(build.lshr(whole, shift), kind)
+        typed = (build.bitcast(each, stored_type(dtype)) for each in (found, *operands))
+        left = build.bitcast(atomic_update(Emitter(build, code.dialect, dtype, dtype), op, *typed), kind)
+        return build.xor(whole, build.shl(code.resize(build.xor(found, left), word), shift))
+
+    return code.resize(build.lshr(update(code, pointer_to(code, word, address), change), shift), kind)
 
 
 def update(code: Code, pointer: Llvm, change: Callable[[Llvm], Llvm]) -> Llvm:

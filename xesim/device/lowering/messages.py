@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -21,11 +23,19 @@ from xesim.ir.values import Buffer, Value
 
 Address = Callable[[Llvm], Llvm]
 """From an i64 number of bytes past a message's pointer to the address."""
+Locate = Callable[..., tuple[Llvm, Llvm]]
+"""From an element's coordinates in a block, and a byte within it, to the address and whether it may be touched."""
+Shortcut = Callable[[int], tuple[Llvm, Locate]]
+"""For accesses of this size: whether all of a block is aligned and inside its surface, and how to locate in it then."""
+
+_FEW_SLOTS = 2
+"""So small a block is shorter with every access tested than with a shortcut."""
 
 
 class Messages:
     def __init__(self, frame: Frame, addresses: dict[Buffer, Llvm]) -> None:
         self._frame, self._code, self._addresses = frame, frame.code, addresses
+        self._spares: dict[tuple[int, int], Registers] = {}
 
     def send(self, op: ops.Send, operands: Sequence[Value], result: Value | None) -> None:
         if isinstance(op, ops.Transfer) and op.action == "prefetch":  # only a hint
@@ -57,11 +67,15 @@ class Messages:
         return lambda nbytes: build.gep(base, [build.trunc(build.add(start, nbytes), width)])
 
     def _block_1d(self, op: ops.Send, address: Address, data: Value) -> None:
-        def locate(element: Llvm, byte: Llvm) -> tuple[Llvm, Llvm]:
-            offset = self._code.linear((element, op.elem_bytes), (byte, 1))
-            return address(self._code.ir.zext(offset, I64)), I32(1)
+        code, build = self._code, self._code.ir
 
-        self._block(op, data, [np.arange(data.nbytes // op.elem_bytes)], locate)
+        def locate(element: Llvm, byte: Llvm) -> tuple[Llvm, Llvm]:
+            return address(build.zext(code.linear((element, op.elem_bytes), (byte, 1)), I64)), I32(1)
+
+        def shortcut(size: int) -> tuple[Llvm, Locate]:
+            return memory.is_aligned(code, address(I64(0)), size), locate
+
+        self._block(op, data, [np.arange(data.nbytes // op.elem_bytes)], locate, shortcut)
 
     def _block_2d(
         self,
@@ -90,42 +104,79 @@ class Messages:
             offset = build.add(build.mul(build.zext(row, I64), build.zext(pitch, I64)), along)
             return address(offset), build.zext(is_inside, I32)
 
+        def shortcut(size: int) -> tuple[Llvm, Locate]:
+            corner, _ = locate(I32(0), I32(0), I32(0))
+            tests = [memory.is_aligned(self._code, each, size) for each in (corner, pitch)]
+            for start, count, limit in (
+                (y, block.height, height),
+                (x, block.width * len(block.register_index), columns),
+            ):
+                last = build.add(start, I32(count - 1))
+                tests += [build.icmp_unsigned("<", each, limit) for each in (start, last)]
+
+            def from_corner(row: Llvm, column: Llvm, byte: Llvm) -> tuple[Llvm, Llvm]:
+                line = build.gep(corner, [build.mul(build.zext(row, I64), build.zext(pitch, I64))])
+                return build.gep(line, [self._code.linear((column, op.elem_bytes), (byte, 1))]), I32(1)
+
+            return functools.reduce(build.and_, tests), from_corner
+
         which, row, column = np.indices(block.register_index.shape)
         places = np.full((2, block.register_elems), -1)
         places[:, block.register_index] = row, which * block.width + column
-        self._block(op, data, list(places[:, : data.nbytes // op.elem_bytes]), locate)
+        self._block(op, data, list(places[:, : data.nbytes // op.elem_bytes]), locate, shortcut)
 
-    def _block(self, op: ops.Send, data: Value, places: list[Array], locate: Callable[..., tuple[Llvm, Llvm]]) -> None:
-        """`places` has coordinates for each element of the registers, negative for padding.
+    def _block(self, op: ops.Send, data: Value, places: list[Array], locate: Locate, shortcut: Shortcut) -> None:
+        """`places` has coordinates for each element of the registers, negative for padding."""
+        code, unit = self._code, self._frame.home(data).unit
+        with contextlib.ExitStack() as stack:
+            registers = (
+                self._frame.read(data, unit) if op.writes else stack.enter_context(self._frame.write(data, unit))
+            )
+            if not code.dialect.needs_alignment or registers.slots <= _FEW_SLOTS:
+                self._transfer(op, registers, places, locate)
+                return
+            is_plain, directly = shortcut(math.gcd(unit, op.elem_bytes))
+            with code.ir.if_else(is_plain, likely=True) as (plain, rare):
+                with plain:
+                    self._transfer(op, registers, places, directly, aligned=True)
+                with rare:  # a short loop, whose run-time slots would put the registers themselves in memory
+                    spare = self._spares.setdefault((data.nbytes, unit), Registers(code, data.nbytes, unit))
+                    if op.writes:
+                        moves.copy(spare, registers)
+                    self._transfer(op, spare, places, locate, is_rare=True)
+                    if not op.writes:
+                        moves.copy(registers, spare)
 
-        `locate(*coordinates, byte within the element)` gives the address, and whether it may be touched.
-        """
-        code, build, unit = self._code, self._code.ir, self._frame.home(data).unit
+    def _transfer(
+        self,
+        op: ops.Send,
+        registers: Registers,
+        places: list[Array],
+        locate: Locate,
+        *,
+        aligned: bool = False,
+        is_rare: bool = False,
+    ) -> None:
+        code, build, unit = self._code, self._code.ir, registers.unit
         size = math.gcd(unit, op.elem_bytes)
-
-        def transfer(registers: Registers) -> None:
-            # Steps are (slot, piece of the unit), and columns lanes.
-            starts = np.arange(0, registers.slots * LANES * unit, size).reshape(-1, LANES, unit // size)
-            element, byte = np.divmod(starts.transpose(0, 2, 1).reshape(-1, LANES), op.elem_bytes)
-            coordinates = [each[np.minimum(element, len(each) - 1)] for each in places]
-            exists = (element < len(places[0])) & (coordinates[0] >= 0)
-            slots, pieces = np.divmod(np.arange(len(element)), unit // size)
-            for slot, shift, is_real, *where in code.each(slots, pieces * size * 8, exists, *coordinates, byte):
-                place, is_inside = locate(*where)
-                enabled = build.and_(is_real, is_inside)
-                if op.writes:
-                    piece = build.lshr(registers.load(slot), code.resize(shift, registers.kind))
-                    memory.store(code, place, enabled, code.resize(piece, integer(size)))
-                else:
-                    piece = memory.load(code, place, enabled, integer(size)(0))
-                    whole = piece if size == unit else moves.with_piece(registers, registers.load(slot), piece, shift)
-                    registers.store(slot, whole)
-
-        if op.writes:
-            transfer(self._frame.read(data, unit))
-        else:
-            with self._frame.write(data, unit) as registers:
-                transfer(registers)
+        # Steps are (slot, piece of the unit), and columns lanes.
+        starts = np.arange(0, registers.slots * LANES * unit, size).reshape(-1, LANES, unit // size)
+        element, byte = np.divmod(starts.transpose(0, 2, 1).reshape(-1, LANES), op.elem_bytes)
+        coordinates = [each[np.minimum(element, len(each) - 1)] for each in places]
+        exists = (element < len(places[0])) & (coordinates[0] >= 0)
+        slots, pieces = np.divmod(np.arange(len(element)), unit // size)
+        for slot, shift, is_real, *where in code.each(
+            slots, pieces * size * 8, exists, *coordinates, byte, is_rare=is_rare
+        ):
+            place, is_inside = locate(*where)
+            enabled = build.and_(is_real, is_inside)
+            if op.writes:
+                piece = build.lshr(registers.load(slot), code.resize(shift, registers.kind))
+                memory.store(code, place, enabled, code.resize(piece, integer(size)), aligned=aligned)
+            else:
+                piece = memory.load(code, place, enabled, integer(size)(0), aligned=aligned)
+                whole = piece if size == unit else moves.with_piece(registers, registers.load(slot), piece, shift)
+                registers.store(slot, whole)
 
     def _lane_source(self, lanes: int, offsets: Value, predicates: Value) -> Callable[[Llvm], tuple[Llvm, Llvm]]:
         """For a slot of a message's lanes: the byte offsets, and whether each lane is enabled."""

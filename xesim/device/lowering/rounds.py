@@ -65,7 +65,8 @@ class Rounds:
     def __init__(self, code: Code, inputs: Inputs) -> None:
         self._code, self._inputs = code, inputs
         build, space = code.ir, code.dialect.address_space(MemSpace.local)
-        self._words = memory.pointer_to(code, I32, memory.declare_slm(code, "barriers", SLM_BYTES, space, DWORD))
+        words = memory.declare_slm(code, "barriers", SLM_BYTES, space, DWORD, is_fixed=True)
+        self._words = memory.pointer_to(code, I32, words)
         self._tickets = code.allocate(ir.ArrayType(I32, _CHANGES))
         """For each barrier, the phase in which this thread arrived."""
         self._place, self._is_running, changes = code.cell(I32(1)), code.cell(I32(1)), code.cell(I32(0))
