@@ -9,10 +9,7 @@ from llvmlite import ir
 from xesim.device.cuda.driver import import_cuda
 from xesim.device.errors import DeviceError
 from xesim.device.lowering.dialect import LANES
-from xesim.device.lowering.lower import ENTRY
-from xesim.ir.emitter import I64, Llvm
-
-KERNEL = "xesim_kernel"
+from xesim.ir.emitter import Llvm
 
 _EXACT = {"fma": False, "ftz": False, "prec_div": True, "prec_sqrt": True}
 
@@ -28,17 +25,14 @@ def make_module() -> Llvm:
     return module
 
 
-def compile_to_ptx(source: str, capability: tuple[int, int], threads: int) -> str:
-    """A kernel that calls the entry of a module of LLVM IR, in few enough registers for this many threads."""
-    nvvm, module = _nvvm(), make_module()
-    kind = ir.FunctionType(ir.VoidType(), [ir.PointerType(I64, 1)])
-    kernel = ir.Function(module, kind, KERNEL)
-    builder = ir.IRBuilder(kernel.append_basic_block())
-    builder.call(ir.Function(module, kind, ENTRY), kernel.args)
-    builder.ret_void()
-    nvvm.set_cuda_kernel(kernel)
-    nvvm.set_launch_bounds(kernel, threads * LANES)
-    ptx: bytes = nvvm.compile_ir([source, str(module)], arch="compute_{}{}".format(*capability), **_EXACT)
+def make_kernel(function: Llvm, threads: int) -> None:
+    """One that keeps to few enough registers for a work-group of this many threads."""
+    _nvvm().set_cuda_kernel(function)
+    _nvvm().set_launch_bounds(function, threads * LANES)
+
+
+def compile_to_ptx(source: str, capability: tuple[int, int]) -> str:
+    ptx: bytes = _nvvm().compile_ir(source, arch="compute_{}{}".format(*capability), **_EXACT)
     return ptx.rstrip(b"\0").decode()
 
 
@@ -52,7 +46,7 @@ def assemble(ptx: str, capability: tuple[int, int]) -> tuple[bytes, str]:
     options, text = ["-arch=sm_{}{}".format(*capability), "-Xptxas=-v", "-no-cache"], ptx.encode() + b"\0"
     linker = nvjitlink.create(len(options), options)
     try:
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, text, len(text), KERNEL)
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, text, len(text), "kernel.ptx")
         nvjitlink.complete(linker)
         return _output(nvjitlink, linker, "linked_cubin"), _output(nvjitlink, linker, "info_log").decode()
     except nvjitlink.nvJitLinkError as error:

@@ -17,7 +17,7 @@ from xesim.device.cuda.dialect import NvvmDialect
 from xesim.device.cuda.driver import calling, capability_of, describe, import_cuda
 from xesim.device.errors import DeviceError
 from xesim.device.lowering.dialect import LANES
-from xesim.device.lowering.lower import lower
+from xesim.device.lowering.lower import ENTRY, lower
 from xesim.device.lowering.units import DWORD
 from xesim.hardware.dtypes import Array
 from xesim.hardware.layouts import round_up
@@ -59,18 +59,18 @@ class Allocation:
 
 
 class Built:
-    """A program as a GPU's kernel, for work-groups of up to `threads`."""
+    """A program as a GPU's kernel."""
 
-    def __init__(self, ordinal: int, source: str, slm_bytes: int, threads: int) -> None:
+    def __init__(self, ordinal: int, source: str, slm_bytes: int) -> None:
         capability, self.slm_bytes = capability_of(ordinal), round_up(slm_bytes, DWORD)
-        self.ptx = compiler.compile_to_ptx(source, capability, threads)
+        self.ptx = compiler.compile_to_ptx(source, capability)
         binary, _ = compiler.assemble(self.ptx, capability)
-        most_slm = import_cuda().cudadrv.driver.binding.CUfunction_attribute
+        settings = import_cuda().cudadrv.driver.binding.CUfunction_attribute
         with calling(ordinal, "load the kernel") as driver:
             module = driver.cuModuleLoadData(binary)
-            self.kernel = driver.cuModuleGetFunction(module, compiler.KERNEL.encode())
+            self.kernel = driver.cuModuleGetFunction(module, ENTRY.encode())
             driver.cuFuncSetAttribute(
-                self.kernel, most_slm.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.slm_bytes
+                self.kernel, settings.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.slm_bytes
             )
         _release_with(self, ordinal, "cuModuleUnload", module)
 
@@ -96,9 +96,9 @@ class CudaDevice:
         with _lock:
             builds = _built.setdefault(program, {})
             if (self._ordinal, most) not in builds:
-                lowered = lower(program, NvvmDialect())
+                lowered = lower(program, NvvmDialect(most))
                 limits.check_slm(self.info, program, lowered.slm_bytes)
-                builds[self._ordinal, most] = _build(self._ordinal, lowered.source, program.slm_bytes, most)
+                builds[self._ordinal, most] = _build(self._ordinal, lowered.source, program.slm_bytes)
         return builds[self._ordinal, most]
 
     def run(self, built: Built, table: Array, groups: int, threads: int) -> float:

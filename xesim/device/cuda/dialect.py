@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import attrs
 from llvmlite import ir
 
-from xesim.device.cuda.compiler import make_module
+from xesim.device.cuda.compiler import make_kernel, make_module
 from xesim.device.lowering.dialect import LANES
 from xesim.hardware.choices import AtomicOp, MemSpace
 from xesim.hardware.dtypes import DType, fp16, fp32, fp64
@@ -21,8 +22,14 @@ _HALF_WARP = (32 - LANES) << 8 | 0x1F
 _INTEGER_ATOMICS = {
     **dict.fromkeys((AtomicOp.iinc, AtomicOp.iadd), "add"),
     **dict.fromkeys((AtomicOp.idec, AtomicOp.isub), "sub"),
-    AtomicOp.smin: "min", AtomicOp.smax: "max", AtomicOp.umin: "umin", AtomicOp.umax: "umax",
-    AtomicOp.bit_and: "and", AtomicOp.bit_or: "or", AtomicOp.bit_xor: "xor", AtomicOp.store: "xchg",
+    AtomicOp.smin: "min",
+    AtomicOp.smax: "max",
+    AtomicOp.umin: "umin",
+    AtomicOp.umax: "umax",
+    AtomicOp.bit_and: "and",
+    AtomicOp.bit_or: "or",
+    AtomicOp.bit_xor: "xor",
+    AtomicOp.store: "xchg",
 }
 _FLOAT_ADDS = {fp16: "noftz.f16", fp32: "f32", fp64: "f64"}
 _ABSORBS_DENORMALS = 2.0**-100
@@ -55,12 +62,15 @@ def _own_lanes(builder: Llvm) -> Llvm:
     return builder.shl(I32((1 << LANES) - 1), builder.and_(_id_in_block(builder), I32(LANES)))
 
 
+@attrs.frozen
 class NvvmDialect:
+    threads: int
+    """The most that a work-group will have."""
     unroll_limit = 128
     """Only registers with constant indices stay out of memory, and a lane has room for no longer vector."""
     constant_space = _SPACES[MemSpace.global_]
     """Constant memory would serve lanes that read different entries one at a time."""
-    needs_alignment = True
+    needs_alignment = unrolls_products = True
     sizes_slm_at_launch = True
     """A declaration may ask for only 48 KiB."""
 
@@ -71,7 +81,10 @@ class NvvmDialect:
         return make_module()
 
     def prepare(self, function: Llvm, *, shared: bool) -> None:
-        function.attributes.add("alwaysinline")
+        if shared:
+            function.attributes.add("alwaysinline")
+        else:
+            make_kernel(function, self.threads)
 
     def math(self, builder: Llvm, name: str, *operands: Llvm) -> Llvm:
         kind = operands[0].type

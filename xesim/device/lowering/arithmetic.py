@@ -77,5 +77,5 @@ def reduce(frame: Frame, name: str, result: Value, value: Value) -> None:
         return
     with frame.write(result, unit) as totals:
         for run in code.repeat(result.size):
-            slot, lane = build.udiv(run, I32(LANES)), build.urem(run, I32(LANES))
+            slot, lane = code.place_of(run)
             totals.store(slot, build.select(build.icmp_unsigned("==", lane, code.lane), fold(run), totals.load(slot)))

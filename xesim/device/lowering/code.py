@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -53,10 +54,17 @@ class Code:
 
     def linear(self, *terms: tuple[Llvm, int]) -> Llvm:
         """The sum of each index times its stride."""
-        total = I32(0)
+        total = I32(sum(index.constant * stride for index, stride in terms if isinstance(index, ir.Constant)))
         for index, stride in terms:
-            total = self.ir.add(total, self.ir.mul(index, I32(stride)))
+            if not isinstance(index, ir.Constant):
+                total = self.ir.add(total, self.ir.mul(index, I32(stride)))
         return total
+
+    def place_of(self, index: Llvm) -> tuple[Llvm, Llvm]:
+        """The slot and the lane of a vector's unit."""
+        if isinstance(index, ir.Constant):
+            return I32(index.constant // LANES), I32(index.constant % LANES)
+        return self.ir.udiv(index, I32(LANES)), self.ir.urem(index, I32(LANES))
 
     def clamp(self, value: Llvm, least: int, most: int) -> Llvm:
         for limit, beyond in ((least, "<"), (most, ">")):
@@ -104,6 +112,14 @@ class Code:
             name.operands = name, module.add_metadata(["llvm.loop.unroll.disable"])
             back.set_metadata("llvm.loop", name)
         self.ir.position_at_end(after)
+
+    def nest(self, *counts: int, is_unrolled: bool) -> Iterator[tuple[Llvm, ...]]:
+        """Gives the indices of loops inside each other: all in turn, or once the run-time ones."""
+        if is_unrolled:
+            yield from itertools.product(*(map(I32, range(count)) for count in counts))
+        else:
+            with contextlib.ExitStack() as stack:
+                yield tuple(stack.enter_context(self.loop(count)) for count in counts)
 
     def each(self, *columns: Array, is_rare: bool = False) -> Iterator[list[Llvm]]:
         """Repeats for each row of these columns of int32. One of shape (rows, LANES) differs by lane."""

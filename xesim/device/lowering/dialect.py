@@ -22,6 +22,10 @@ class Dialect(emitter.Dialect, Protocol):
         """The longest loop over registers that is written out in full."""
 
     @property
+    def unrolls_products(self) -> bool:
+        """Whether that holds for the nested loops of a matrix product too, on which some compilers take minutes."""
+
+    @property
     def constant_space(self) -> int:
         """The LLVM address space of tables."""
 

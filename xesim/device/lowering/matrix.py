@@ -16,6 +16,9 @@ from xesim.ir.emitter import I32, Emitter, stored_type
 from xesim.ir.operations import Mma
 from xesim.ir.values import Value
 
+_MOST_UNROLLED = 4096
+"""Multiply-adds in each lane: enough for 32 x 64 x 32."""
+
 
 def multiply(frame: Frame, op: Mma, result: Value, accumulator: Value, a: Value, b: Value) -> None:
     """Adds the products one at a time in rising k, as the engine does."""
@@ -23,26 +26,26 @@ def multiply(frame: Frame, op: Mma, result: Value, accumulator: Value, a: Value,
     left = _widened(frame.read(a, a.dtype.itemsize), a.dtype, dtype)
     right = _widened(_unpacked(frame, op, b), b.dtype, dtype)
     sums, across, kind = frame.read_rows(accumulator, op.columns, DWORD), -(-op.columns // LANES), stored_type(dtype)
-    with (
-        frame.write_rows(result, op.columns, DWORD) as totals,
-        code.loop(op.m_blocks) as m,
-        code.loop(op.n_blocks) as n,
-        code.loop(op.rows) as row,
-        code.loop(across) as part,
-    ):
-        slot = code.linear((m, op.n_blocks * op.rows * across), (n, op.rows * across), (row, across), (part, 1))
-        total = code.cell(build.bitcast(sums.load(slot), kind))
-        with code.loop(op.k_blocks) as block, code.loop(op.depth) as k:
-            a_block, b_block = op.rows * op.depth, op.depth * across
-            index = code.linear((m, op.k_blocks * a_block), (block, a_block), (row, op.depth), (k, 1))
-            x = code.broadcast(left.load(build.udiv(index, I32(LANES))), build.urem(index, I32(LANES)))
-            y = right.load(code.linear((block, op.n_blocks * b_block), (n, b_block), (k, across), (part, 1)))
-            x, y, before = build.bitcast(x, kind), build.bitcast(y, kind), build.load(total)
-            after = (
-                code.dialect.math(build, "fma", x, y, before) if dtype.is_float else build.add(build.mul(x, y), before)
+    a_block, b_block, c_block = op.rows * op.depth, op.depth * across, op.rows * across
+    is_unrolled = code.dialect.unrolls_products and sums.slots * op.k_blocks * op.depth <= _MOST_UNROLLED
+    with frame.write_rows(result, op.columns, DWORD) as totals:
+        for slot in code.repeat(sums.slots):
+            totals.store(slot, sums.load(slot))
+        for block, k, m, row in code.nest(op.k_blocks, op.depth, op.m_blocks, op.rows, is_unrolled=is_unrolled):
+            slot, lane = code.place_of(
+                code.linear((m, op.k_blocks * a_block), (block, a_block), (row, op.depth), (k, 1))
             )
-            build.store(after, total)
-        totals.store(slot, build.bitcast(build.load(total), I32))
+            x = build.bitcast(code.broadcast(left.load(slot), lane), kind)
+            for n, part in code.nest(op.n_blocks, across, is_unrolled=is_unrolled):
+                y = right.load(code.linear((block, op.n_blocks * b_block), (n, b_block), (k, across), (part, 1)))
+                slot = code.linear((m, op.n_blocks * c_block), (n, c_block), (row, across), (part, 1))
+                y, before = build.bitcast(y, kind), build.bitcast(totals.load(slot), kind)
+                after = (
+                    code.dialect.math(build, "fma", x, y, before)
+                    if dtype.is_float
+                    else build.add(build.mul(x, y), before)
+                )
+                totals.store(slot, build.bitcast(after, I32))
 
 
 def _unpacked(frame: Frame, op: Mma, b: Value) -> Registers:

@@ -37,7 +37,7 @@ class SpirvDialect:
     is_cpu: bool
     """A CPU's compiler is slow on long code, and a GPU's keeps in registers only what is unrolled and inlined."""
     constant_space = 2
-    needs_alignment = sizes_slm_at_launch = False
+    needs_alignment = unrolls_products = sizes_slm_at_launch = False
 
     @property
     def unroll_limit(self) -> int:
