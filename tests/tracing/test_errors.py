@@ -131,3 +131,8 @@ def test_only_plain_functions_can_be_decorated():
         xe.kernel(generator)
     with pytest.raises(TypeError, match="goes directly on a function"):
         xe.func(staticmethod(generator))
+
+
+def test_a_numpy_function_on_a_run_time_value():
+    with pytest.raises(TypeError, match=r"use xesim's own, such as xe\.sqrt"):
+        xe.launch(xe.kernel(lambda item: np.tanh(xe.zeros(16))))
