@@ -3,6 +3,7 @@ PYTHON ?= python3
 DPEX_PYTHON ?= python3.11
 BIN := .venv/bin
 DPEX_BIN := .venv-dpex/bin
+OCLOC := .venv-dpex/ocloc/ocloc
 
 .PHONY: demo test test-wheel test-device lint bench notebooks clean
 
@@ -16,9 +17,12 @@ test-wheel: .venv/dev-installed
 	$(BIN)/pytest tests/install/test_fresh.py -k wheel
 
 # The core tests run here too, which proves the engine on the old numba and numpy that numba-dpex needs.
+# Where Intel's offline compiler cannot be had, the tests of disassembly skip and say why.
+test-device: export XESIM_OCLOC ?= $(abspath $(OCLOC))
 test-device: .venv-dpex/installed
+	-test -x $(XESIM_OCLOC) || tools/get-ocloc.sh $(dir $(OCLOC))
 	$(DPEX_BIN)/xesim devices
-	$(DPEX_BIN)/pytest -n auto tests/device
+	$(DPEX_BIN)/pytest -n auto -rs tests/device
 	$(DPEX_BIN)/pytest -n auto --ignore=tests/view --ignore=tests/notebooks
 	$(DPEX_BIN)/pytest tests/notebooks -k 08
 

@@ -18,7 +18,7 @@ from .norm.backward import layer_norm_backward
 from .norm.forward import layer_norm
 from .norm.reference import layer_norm_backward_reference, layer_norm_reference, vectorized_layer_norm_reference
 from .norm.tiling import LayerNormTiling
-from .norm.vectorized import VectorizedParams, vectorized_layer_norm
+from .norm.vectorized import vectorized_layer_norm
 from .recurrent import gru, gru_reference
 from .reduction import group_reduce, row_reduce, row_reduce_reference
 from .rows import Rows
@@ -39,7 +39,6 @@ __all__ = [
     "ResidualAdd",
     "Rows",
     "Scale",
-    "VectorizedParams",
     "attention",
     "attention_reference",
     "copy",

@@ -23,6 +23,10 @@ class Matrix:
 
     Coordinates are the matrix's own, whatever its layout: x is the column and y the row. In global memory, what
     lies outside loads as zero and is not stored. Tiles are to start at multiples of 8 along the contiguous axis.
+
+    Attributes:
+        height, width, pitch: In elements. The pitch is between rows, or between the columns of a column-major matrix.
+        layout, msg_type: As `MemDesc` and `MemPayload` take them.
     """
 
     base: Any
@@ -144,19 +148,19 @@ class TileReader:
     """A payload that moves on by one tile after each load."""
 
     def __init__(self, matrix: Matrix, desc: xe.TileDesc, x: xe.Int, y: xe.Int, along: str) -> None:
-        self.desc, self.dtype, self.step = desc, matrix.dtype, matrix._step(desc, along)
+        self._desc, self._dtype, self._step = desc, matrix.dtype, matrix._step(desc, along)
         can_arrange = matrix.msg_type == "block_2d" or not desc.reg_transpose
-        self.loaded_desc = desc if can_arrange else attrs.evolve(desc, reg_layout="tiled")
-        self.payload = xe.MemPayload(matrix.mem_desc(x, y), self.loaded_desc, matrix.msg_type)
+        self._loaded_desc = desc if can_arrange else attrs.evolve(desc, reg_layout="tiled")
+        self._payload = xe.MemPayload(matrix.mem_desc(x, y), self._loaded_desc, matrix.msg_type)
 
     def next(self, dtype: xe.DType | None = None) -> xe.Tile:
-        """`dtype` may be tf32 for a matrix of fp32."""
-        loaded = xe.Tile(dtype or self.dtype, self.loaded_desc)
-        xe.tile_load(loaded, self.payload)
-        self.payload.update_tdesc(*self.step)
-        if self.loaded_desc == self.desc:
+        """Loads a tile, and moves on. `dtype` may be tf32 for a matrix of fp32."""
+        loaded = xe.Tile(dtype or self._dtype, self._loaded_desc)
+        xe.tile_load(loaded, self._payload)
+        self._payload.update_tdesc(*self._step)
+        if self._loaded_desc == self._desc:
             return loaded
-        tile = xe.Tile(loaded.dtype, self.desc)
+        tile = xe.Tile(loaded.dtype, self._desc)
         tile.matrix = loaded.matrix
         return tile
 
@@ -167,13 +171,14 @@ class Prefetcher:
     def __init__(
         self, matrix: Matrix, desc: xe.TileDesc, x: xe.Int, y: xe.Int, along: str, threads: int, own: xe.Int
     ) -> None:
-        self.step, self.payload = matrix._step(desc, along), None
+        self._step, self._payload = matrix._step(desc, along), None
         if matrix.msg_type == "block_2d":
             columns, rows = (power_of_two_for(size, 1, 2 * size) for size in (desc.tile_size_x, desc.tile_size_y))
             whole = xe.TileDesc(columns, rows, 1, 1)
-            self.payload = xe.PrefetchPayload(matrix.mem_desc(x, y), whole, threads, own)
+            self._payload = xe.PrefetchPayload(matrix.mem_desc(x, y), whole, threads, own)
 
     def next(self) -> None:
-        if self.payload is not None:
-            xe.tile_prefetch(self.payload)
-            self.payload.update_tdesc(*self.step)
+        """Prefetches this thread's share of a tile, and moves on."""
+        if self._payload is not None:
+            xe.tile_prefetch(self._payload)
+            self._payload.update_tdesc(*self._step)

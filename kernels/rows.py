@@ -90,15 +90,17 @@ class Cursor(abc.ABC):
     """Each load or store takes the next chunk of the row."""
 
     def __init__(self, rows: Rows, chunk_size: int) -> None:
-        self.dtype, self.chunk_size = rows.data.dtype, chunk_size
+        self._dtype, self._chunk_size = rows.data.dtype, chunk_size
 
     def load(self, dtype: xe.DType = xe.fp32) -> xe.Vector:
+        """The next chunk, converted to `dtype`."""
         values = self._read()
         self._advance()
         return values.astype(dtype)
 
     def store(self, values: xe.Vector) -> None:
-        self._write(values.astype(self.dtype))
+        """Writes the next chunk, converted to the array's type."""
+        self._write(values.astype(self._dtype))
         self._advance()
 
     @abc.abstractmethod
@@ -117,20 +119,20 @@ class BlockCursor(Cursor):
     def __init__(self, rows: Rows, chunk_size: int, x: xe.Int, y: xe.Int) -> None:
         super().__init__(rows, chunk_size)
         self.desc = xe.TileDesc(chunk_size, 1, chunk_size, 1)
-        alignment = max(rows.alignment // self.dtype.itemsize, 1)
+        alignment = max(rows.alignment // self._dtype.itemsize, 1)
         row = xe.MemDesc(rows.start_of(y), rows.length, 1, rows.length, x, alignment=alignment)
         self.payload = xe.MemPayload(row, self.desc, "block_1d")
 
     def _advance(self) -> None:
-        self.payload.update_tdesc(self.chunk_size)
+        self.payload.update_tdesc(self._chunk_size)
 
     def _read(self) -> xe.Vector:
-        tile = xe.Tile(self.dtype, self.desc)
+        tile = xe.Tile(self._dtype, self.desc)
         xe.tile_load(tile, self.payload)
         return tile.reg
 
     def _write(self, values: xe.Vector) -> None:
-        tile = xe.Tile(self.dtype, self.desc)
+        tile = xe.Tile(self._dtype, self.desc)
         tile.reg = values
         xe.tile_store(tile, self.payload, l1="uncached")
 
@@ -141,22 +143,22 @@ class LaneCursor(Cursor):
     def __init__(self, rows: Rows, chunk_size: int, x: xe.Int, y: xe.Int) -> None:
         super().__init__(rows, chunk_size)
         self.row, self.length = rows.start_of(y), rows.length
-        self.step_bytes = rows.data.strides[-1].astype(xe.int64) * self.dtype.itemsize
+        self.step_bytes = rows.data.strides[-1].astype(xe.int64) * self._dtype.itemsize
         self.x: Any = x
 
     def _advance(self) -> None:
-        self.x = self.x + self.chunk_size
+        self.x = self.x + self._chunk_size
 
     def _messages(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """For each message, its first element in the chunk, and its lanes."""
-        end = xe.minimum(self.x + self.chunk_size, self.length)
-        for start in range(0, self.chunk_size, _LANES):
+        end = xe.minimum(self.x + self._chunk_size, self.length)
+        for start in range(0, self._chunk_size, _LANES):
             column = xe.arange(_LANES) + (self.x + start)
             yield start, {"byte_offsets": column * self.step_bytes, "pred": column < end}
 
     def _read(self) -> xe.Vector:
         parts = [xe.gather(self.row, other=0, **lanes) for _, lanes in self._messages()]
-        return xe.concatenate(parts).select(self.chunk_size)
+        return xe.concatenate(parts).select(self._chunk_size)
 
     def _write(self, values: xe.Vector) -> None:
         padded = xe.concatenate([values, xe.zeros(_LANES, values.dtype)])

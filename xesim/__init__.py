@@ -1,6 +1,7 @@
 """XeTLA's tile API for Intel Xe GPUs, simulated and checked on a CPU.
 
-`__all__` is the public surface. `xesim.kernels` is a library of kernels written with it.
+The public names are those in `__all__`: of this module, of `xesim.view`, and of `xesim.kernels`, a library of kernels.
+Every other module is internal.
 """
 
 import importlib
@@ -251,3 +252,7 @@ def __getattr__(name: str) -> ModuleType:
     if name == "kernels":  # it is written with the names above, so it loads after them
         return importlib.import_module("xesim.kernels")
     raise AttributeError(f"module 'xesim' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "kernels", "view"]

@@ -108,7 +108,7 @@ def launch_gemm(
     out: Array = target.base
     ops = tuple(op.bound(out, multiply.arch) for op in epilogue)
     tiles = groups_for(len(out), tiling.wg_tile_m), groups_for(out.shape[1], tiling.wg_tile_n)
-    multiply.operands(a.dtype)  # refuses a k_stride that does not suit, before anything is written
+    multiply._operands(a.dtype)  # refuses a k_stride that does not suit, before anything is written
     parts, k_share = 1, None
     if operator.index(split_k) != 1:
         _check_split(split_k, a.dtype, out, ops)

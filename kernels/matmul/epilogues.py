@@ -49,7 +49,11 @@ def _plus_reference(values: Array, addend: Any) -> Array:
 
 @attrs.frozen(eq=False)
 class BiasAdd(EpilogueOp):
-    """Adds one value to each column."""
+    """Adds one value to each column.
+
+    Attributes:
+        bias: A row as long as the result's.
+    """
 
     bias: Any
 
@@ -67,7 +71,11 @@ class BiasAdd(EpilogueOp):
 
 @attrs.frozen(eq=False)
 class ResidualAdd(EpilogueOp):
-    """Adds a matrix of the result's shape, which may be `out` itself."""
+    """Adds a matrix of the result's shape, which may be `out` itself.
+
+    Attributes:
+        residual: The matrix.
+    """
 
     residual: Any
 
@@ -85,7 +93,11 @@ class ResidualAdd(EpilogueOp):
 
 @attrs.frozen
 class Scale(EpilogueOp):
-    """Multiplies by a number, in fp32."""
+    """Multiplies by a number, in fp32.
+
+    Attributes:
+        factor: The number.
+    """
 
     factor: float
 

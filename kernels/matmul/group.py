@@ -23,6 +23,8 @@ class GroupGemm:
     Launch with `threads=tiling.threads`, and have every thread of the work-group call it.
 
     Args:
+        tiling: How the product is shared among threads.
+        arch: The launch's.
         tf32: Multiplies fp32 operands as tf32 by DPAS, rather than exactly on the FPU.
         through_slm: The threads load each tile once between them, and read it back from SLM.
     """
@@ -45,7 +47,7 @@ class GroupGemm:
         if syncs and sum(self.tiling.threads) >= _NAMED_BARRIERS:
             raise xe.ConfigError("each row and column of threads takes a named barrier; use fewer, or sync_period=0")
 
-    def operands(self, dtype: xe.DType) -> Operands:
+    def _operands(self, dtype: xe.DType) -> Operands:
         """How a thread's tiles are blocked, for matrices of this type."""
         tiling, dtype = self.tiling, xe.tf32 if self.tf32 and dtype is xe.fp32 else dtype
         return Operands.of(tiling.sg_tile_m, tiling.sg_tile_n, tiling.k_stride, dtype, self.arch)
@@ -91,7 +93,7 @@ class GroupGemm:
         acc: Any = None,
     ) -> xe.Tile:
         """For the library's products, whose host function has checked the shapes and chosen the threads."""
-        product = _Product(self.operands(a.dtype), acc)
+        product = _Product(self._operands(a.dtype), acc)
         multiply = self._multiply_through_slm if self.through_slm else self._multiply
         multiply(item, product, a, b, *self.corner(item, x, y), k_start, a.width if k_end is None else k_end)
         return product.acc

@@ -23,6 +23,9 @@ class LayerNormTiling:
     A work-group takes `wg_tile_m` rows at a time, and `wg_num_m` work-groups take turns down the matrix. Each thread
     takes `sg_tile_n` of a row's `wg_tile_n` elements, `chunk_size` at a time. With one chunk the row stays in
     registers, and with more it is loaded three times.
+
+    Attributes:
+        sg_tile_m, wg_num_n: XeTLA has these too, and both must be 1.
     """
 
     wg_tile_n: int
@@ -49,10 +52,12 @@ class LayerNormTiling:
 
     @property
     def threads_per_row(self) -> int:
+        """How many threads share a row."""
         return self.wg_tile_n // self.sg_tile_n
 
     @property
     def n_chunks(self) -> int:
+        """How many chunks a thread takes of a row."""
         return self.sg_tile_n // self.chunk_size
 
     @classmethod

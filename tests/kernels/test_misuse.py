@@ -47,3 +47,10 @@ def test_tiles_and_vectors_mixed_up():
         xe.tanh(tile)
     with pytest.raises(TypeError, match="takes a Tile"):
         store_product(tile.matrix, ones(8, 32), 0, 0)
+
+
+def test_a_fault_inside_a_building_block_is_at_the_line_that_called_it(launch):
+    run = launch(product, ones(16, 32), ones(32, 32), ones(16, 32), groups=2, threads=2, check="report")
+    (race,) = run.findings
+    assert race.file == race.other.file == __file__
+    assert race.other.source.startswith("store_product(MULTIPLY")

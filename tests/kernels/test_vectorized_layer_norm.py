@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from xesim.kernels.norm.vectorized import VectorizedParams
 
 import xesim as xe
 from tests.kernels.data import ARCHS, FP32, assert_clean, assert_close, blank, random
@@ -64,7 +65,7 @@ def run_as_benchdnn(shape, flags, src_type=xe.fp32, dst_type=xe.fp32, ss_type=xe
 @pytest.mark.parametrize(("columns", "expected"), TABLE.items())
 def test_the_table_of_parameters(columns, expected):
     for arch, triple in zip(ARCHS, [expected[0], *expected], strict=True):
-        params = kernels.VectorizedParams.choose(columns, arch)
+        params = VectorizedParams.choose(columns, arch)
         assert (params.sg_size, params.vector_size, params.unroll) == triple
         run_as_benchdnn((3, columns), "CH", arch=arch)
 

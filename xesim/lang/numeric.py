@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from xesim.lang.vector import Vector
 
 Shape: TypeAlias = tuple[int, ...]
-Int: TypeAlias = "Scalar | int | np.integer[Any]"
 Number: TypeAlias = "Scalar | float | np.generic"
 Operand: TypeAlias = "Numeric | float | np.generic | Array"
 
@@ -62,7 +61,11 @@ def _both_ways(name: str) -> tuple[_Operator, _Operator]:
 
 
 class Numeric:
-    """A scalar or a vector."""
+    """A scalar or a vector.
+
+    Attributes:
+        dtype, shape: The type of the elements, and their shape, which is () for a scalar. Both are known while tracing.
+    """
 
     __slots__ = ()
     __array_ufunc__: ClassVar[None] = None  # numpy then leaves mixed expressions to these operators
@@ -234,6 +237,10 @@ class Scalar(Numeric):
     def __repr__(self) -> str:
         data = self._value.data
         return f"<run-time {self.dtype}>" if data is None else f"{self.dtype}({data[0]})"
+
+
+Int: TypeAlias = Scalar | int | np.integer[Any]
+"""For annotations: an integer that is either known while tracing or a run-time value."""
 
 
 def wrap(value: Value, shape: Shape, weak: bool = False) -> Numeric:

@@ -37,6 +37,11 @@ class TDesc(Composite, Drawable):
 
     `base` is a pointer, or a plain address for a descriptor that is only to be looked at. Sizes are the true
     ones, not less one. `x` and `block_width` count message units. The block's shape is known while tracing.
+
+    Attributes:
+        width_bytes, height, pitch_bytes: The surface's size.
+        x, y, block_width, block_height: The first block's corner and size.
+        array_len: How many blocks lie side by side.
     """
 
     STATIC = tuple(BLOCK_LIMITS)
