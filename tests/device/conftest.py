@@ -1,13 +1,22 @@
 """The device under test: XESIM_TEST_DEVICE, or Intel's OpenCL CPU device. If it is absent, every test fails."""
 
+import inspect
 import os
 
+import attrs
 import pytest
 
 import xesim as xe
+from xesim.device.cuda.dialect import NvvmDialect
+from xesim.device.discovery import find_device
+from xesim.device.lowering.lower import lower
+from xesim.device.sycl import spirv
 from xesim.device.sycl.discovery import find_queue
 
 DEVICE = os.environ.get("XESIM_TEST_DEVICE", "opencl:cpu")
+IS_CUDA = DEVICE.startswith("cuda")
+
+collect_ignore = ["native", "test_sycl.py"] if IS_CUDA else ["test_cuda.py"]
 
 
 def pytest_addoption(parser):
@@ -26,13 +35,43 @@ def queue():
 
 
 @pytest.fixture(scope="session")
-def device(queue):
-    return DEVICE
+def backend():
+    """The object behind the device."""
+    return find_device(DEVICE, {})
 
 
 @pytest.fixture(scope="session")
-def needs_fp64(queue):
-    if not queue.sycl_device.has_aspect_fp64:
+def device(backend):
+    return DEVICE
+
+
+@pytest.fixture
+def never_runs(backend, monkeypatch):
+    monkeypatch.setattr(type(backend), "run", lambda *_: pytest.fail("it reached the device"))
+
+
+@pytest.fixture
+def shrink(backend, monkeypatch):
+    """Makes the device say that it has less than it has."""
+    module = inspect.getmodule(backend)
+    return lambda **less: monkeypatch.setattr(module, "describe", lambda _: attrs.evolve(backend.info, **less))
+
+
+@pytest.fixture(scope="session")
+def uses_fp64(backend):
+    """Whether a program does, as the device's compiler is given it."""
+
+    def check(program):
+        if IS_CUDA:
+            return "double" in lower(program, NvvmDialect(threads=1)).source
+        return spirv.uses_fp64(backend.build(program, threads=1).spirv)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def needs_fp64(backend):
+    if not backend.info.has_fp64:
         pytest.skip("the device has no fp64")
 
 

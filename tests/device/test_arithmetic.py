@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import xesim as xe
-from xesim.device.sycl import spirv
-from xesim.device.sycl.device import SyclDevice
 from xesim.ir.op_table import OPS
 from xesim.ir.operations import Arithmetic
 from xesim.ir.program import instructions
@@ -78,14 +76,14 @@ def dtype(request):
 
 
 @pytest.mark.parametrize("dtype", INTEGERS + FLOATS, ids=str, indirect=True)
-def test_exact_ops_and_conversions(dtype, exact, queue):
+def test_exact_ops_and_conversions(dtype, exact, uses_fp64):
     targets = [*INTEGERS, *FLOATS[:3], xe.bool_]
     functions = (*FOR_ALL, *(FOR_FLOATS if dtype.is_float else FOR_INTEGERS), *[lambda a, b: a] * len(targets))
     result = exact(
         apply_all, *arguments(dtype, functions, [dtype] * (len(functions) - len(targets)) + targets), **OPTIONS
     )
     assert not any(each.tolerance for each in result.outputs)
-    assert spirv.uses_fp64(SyclDevice(queue).build(result.runs[0].program, threads=1).spirv) == (dtype is xe.fp64)
+    assert uses_fp64(result.runs[0].program) == (dtype is xe.fp64)
 
 
 def test_the_other_ops(exact):

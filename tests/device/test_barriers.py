@@ -24,7 +24,7 @@ def rotate(item, out, turns, words: xe.Const[int]):
     xe.store_block(out + 16 * me, value)
 
 
-@pytest.mark.parametrize(("threads", "slm_bytes"), [(5, 1 << 10), (32, 64 << 10)])
+@pytest.mark.parametrize(("threads", "slm_bytes"), [(5, 1 << 10), (32, 64 << 10), (64, 128 << 10)])
 def test_barriers_in_a_loop_with_branches_on_the_thread(threads, slm_bytes, device):
     out, expected = np.zeros((threads, 16), np.int32), np.arange(threads * 16).reshape(-1, 16)
     xe.launch(rotate, out, 4, slm_bytes // 4, threads=threads, device=device)

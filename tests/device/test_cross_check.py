@@ -9,8 +9,6 @@ import pytest
 import xesim as xe
 from tests.device.simple import GRID, ramp, scale
 from xesim.device.lowering import arithmetic, memory
-from xesim.device.sycl.device import SyclDevice
-from xesim.device.sycl.dialect import SpirvDialect
 from xesim.ir.op_table import OPS
 
 
@@ -71,8 +69,7 @@ def test_only_what_an_inexact_op_reaches_has_a_tolerance(device, monkeypatch):
     result = xe.cross_check(two_outputs, *arrays, device=device)
     assert result
     assert [(each.tolerance, each.causes) for each in result.outputs] == [(0, ()), (2**-16, ("math functions",))]
-    math = SpirvDialect.math
-    monkeypatch.setattr(SpirvDialect, "math", lambda self, b, name, *x: math(self, b, name.replace("exp", "exp2"), *x))
+    monkeypatch.setattr(arithmetic, "OPS", OPS | {"exp": OPS["exp2"]})
     assert [each.wrong for each in xe.cross_check(fresh(two_outputs), *arrays, device=device).outputs] == [0, 16]
 
 
@@ -115,9 +112,9 @@ def test_what_cannot_be_studied(study, device):
     np.testing.assert_array_equal(target, ramp())
 
 
-def test_benchmark_gives_the_median_of_the_timed_runs(device, monkeypatch):
-    clock, run = iter([9.0, 9.0, 1e-3, 5e-3, 2e-3, 4e-3, 3e-3]), SyclDevice.run
-    monkeypatch.setattr(SyclDevice, "run", lambda *given: run(*given) and next(clock))
+def test_benchmark_gives_the_median_of_the_timed_runs(device, backend, monkeypatch):
+    clock, run = iter([9.0, 9.0, 1e-3, 5e-3, 2e-3, 4e-3, 3e-3]), type(backend).run
+    monkeypatch.setattr(type(backend), "run", lambda *given: run(*given) and next(clock))
     result = xe.benchmark(scale, ramp(), ramp(), 2, device=device, warmup=2, repeats=5, **GRID)
     assert (result.bytes_moved, result.flops) == (2 * 128 * 4, 128)
     figures = result.seconds, result.spread_seconds, result.gigabytes_per_second, result.flops_per_second
@@ -125,9 +122,8 @@ def test_benchmark_gives_the_median_of_the_timed_runs(device, monkeypatch):
     assert all(each in str(result).splitlines()[0] for each in (result.device.name, "portable", "3 ms", "GB/s"))
 
 
-def test_benchmark_adds_launches_up_and_keeps_time_on_any_queue(queue):
-    plain = type(queue)(queue.sycl_context, queue.sycl_device)
-    result = xe.benchmark(twice, ramp(), ramp(), device=plain, repeats=3)
+def test_benchmark_adds_launches_up(device):
+    result = xe.benchmark(twice, ramp(), ramp(), device=device, repeats=3)
     assert (result.name, len(result.samples), result.bytes_moved) == ("twice", 3, 2048)
     assert min(result.samples) > 0
 

@@ -4,12 +4,10 @@ import pytest
 
 import xesim as xe
 from tests.kernels.catalog import CASES
-from xesim.device.sycl import spirv
-from xesim.device.sycl.device import SyclDevice
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_agrees_with_the_simulator(case, device, queue):
+def test_agrees_with_the_simulator(case, device, uses_fp64):
     call = case.make()
     result = xe.cross_check(call.function, *call.args, device=device, **call.kwargs)
     assert result, result
@@ -19,7 +17,7 @@ def test_agrees_with_the_simulator(case, device, queue):
     # The portable DPAS adds in the simulator's order, so it needs none of the tolerance that it is given.
     assert all(not each.rounded for each in result.outputs if each.causes == ("DPAS",)), result
     for run in result.runs:
-        assert not spirv.uses_fp64(SyclDevice(queue).build(run.program, threads=1).spirv)
+        assert not uses_fp64(run.program)
 
 
 @pytest.mark.parametrize("name", ["gemm-fp16", "gemm-slm"])

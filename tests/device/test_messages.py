@@ -37,6 +37,39 @@ def test_every_atomic(dtype, is_local, exact):
 
 
 @xe.kernel
+def add_floats(item, cells, values):
+    start = item.get_group(0) * 16
+    for row, name in enumerate(("fadd", "fsub")):
+        lanes = (xe.arange(16) + start + row * values.shape[0]) * cells.dtype.itemsize
+        xe.atomic(name, cells, xe.load_block(values + start, 16), byte_offsets=lanes)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_float_atomics_keep_denormals(dtype, device, request):
+    if dtype is np.float64:
+        request.getfixturevalue("needs_fp64")
+    sizes = np.finfo(dtype).smallest_normal * np.array([0, 2**-9, 0.75, 1, 1.25, 2**12, 2**25, 2**26 + 8], np.float64)
+    found, values = (each.ravel().astype(dtype) for each in np.meshgrid(*[np.concatenate([sizes, -sizes])] * 2))
+    cells = np.stack([found, found])
+    xe.launch(add_floats, cells, values, groups=16, device=device)
+    assert cells.tobytes() == np.stack([found + values, found - values]).tobytes()
+
+
+@xe.kernel
+def from_any_byte(item, source, target):
+    size, start = source.dtype.itemsize, item.get_group(0)
+    lanes = xe.arange(16) * (size + 1) + start
+    xe.scatter(target + 128 * start, xe.gather(source, byte_offsets=lanes), byte_offsets=lanes)
+    xe.store_block((target + 128 * start + 40).add_bytes(start), xe.load_block(source.add_bytes(start), 64))
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32, np.uint64])
+def test_lanes_and_blocks_at_any_address(dtype, exact):
+    source = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, 128, dtype)
+    exact(from_any_byte, source, np.zeros((8, 128), dtype), groups=8, check="report")
+
+
+@xe.kernel
 def histogram(item, data, counts):
     start = (item.get_group(0) * item.get_local_range(0) + item.get_local_id(0)) * 32
     xe.atomic("iinc", counts, byte_offsets=xe.load_block(data + start, 32) * counts.dtype.itemsize)

@@ -9,6 +9,7 @@ import threading
 import weakref
 from typing import Any
 
+import attrs
 import numpy as np
 
 from xesim.device import limits
@@ -19,6 +20,8 @@ from xesim.device.errors import DeviceError
 from xesim.device.lowering.dialect import LANES
 from xesim.device.lowering.lower import ENTRY, lower
 from xesim.device.lowering.units import DWORD
+from xesim.device.protocol import refuse_native
+from xesim.device.routes import Routes
 from xesim.hardware.dtypes import Array
 from xesim.hardware.layouts import round_up
 from xesim.ir.program import Program
@@ -58,39 +61,47 @@ class Allocation:
         return data
 
 
-class Built:
-    """A program as a GPU's kernel."""
+class _Kernel:
+    """Code that a GPU has loaded."""
 
     def __init__(self, ordinal: int, source: str, slm_bytes: int) -> None:
         capability, self.slm_bytes = capability_of(ordinal), round_up(slm_bytes, DWORD)
-        self.ptx = compiler.compile_to_ptx(source, capability)
-        binary, _ = compiler.assemble(self.ptx, capability)
+        binary, _ = compiler.assemble(compiler.compile_to_ptx(source, capability), capability)
         settings = import_cuda().cudadrv.driver.binding.CUfunction_attribute
         with calling(ordinal, "load the kernel") as driver:
             module = driver.cuModuleLoadData(binary)
-            self.kernel = driver.cuModuleGetFunction(module, ENTRY.encode())
+            self.function = driver.cuModuleGetFunction(module, ENTRY.encode())
             driver.cuFuncSetAttribute(
-                self.kernel, settings.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.slm_bytes
+                self.function, settings.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.slm_bytes
             )
         _release_with(self, ordinal, "cuModuleUnload", module)
 
 
-_build = functools.lru_cache(maxsize=_KEPT_BUILDS)(Built)
+@attrs.frozen
+class Built:
+    """A program as a GPU's kernel."""
+
+    kernel: _Kernel
+    routes: Routes
+    lowering = "portable"
+
+
+_build = functools.lru_cache(maxsize=_KEPT_BUILDS)(_Kernel)
 """By the text, since running a notebook's cell again makes a new program that is just the same."""
 _built: weakref.WeakKeyDictionary[Program, dict[tuple[int, int], Built]] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
 
 
 class CudaDevice:
-    lowering = "portable"
-
     def __init__(self, ordinal: int) -> None:
         self._ordinal, self.info = ordinal, describe(ordinal)
 
     def allocate(self, nbytes: int) -> Allocation:
         return Allocation(self._ordinal, nbytes)
 
-    def build(self, program: Program, threads: int) -> Built:
+    def build(self, program: Program, threads: int, lowering: str = "auto", register_bytes: int = 0) -> Built:
+        if lowering == "native":
+            raise refuse_native(self.info)
         limits.check_threads(self.info, program, threads, self.info.max_threads)
         most = max(1 << (threads - 1).bit_length(), _THREADS_WITH_ALL_REGISTERS)
         with _lock:
@@ -98,7 +109,9 @@ class CudaDevice:
             if (self._ordinal, most) not in builds:
                 lowered = lower(program, NvvmDialect(most))
                 limits.check_slm(self.info, program, lowered.slm_bytes)
-                builds[self._ordinal, most] = _build(self._ordinal, lowered.source, program.slm_bytes)
+                builds[self._ordinal, most] = Built(
+                    _build(self._ordinal, lowered.source, program.slm_bytes), lowered.routes
+                )
         return builds[self._ordinal, most]
 
     def run(self, built: Built, table: Array, groups: int, threads: int) -> float:
@@ -110,7 +123,7 @@ class CudaDevice:
             for event in events:
                 stack.callback(driver.cuEventDestroy, event)
             driver.cuEventRecord(start, 0)
-            driver.cuLaunchKernel(built.kernel, *grid, built.slm_bytes, 0, arguments, 0)
+            driver.cuLaunchKernel(built.kernel.function, *grid, built.kernel.slm_bytes, 0, arguments, 0)
             driver.cuEventRecord(end, 0)
             driver.cuEventSynchronize(end)
             seconds = float(driver.cuEventElapsedTime(start, end)) * 1e-3

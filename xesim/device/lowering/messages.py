@@ -25,8 +25,9 @@ Address = Callable[[Llvm], Llvm]
 """From an i64 number of bytes past a message's pointer to the address."""
 Locate = Callable[..., tuple[Llvm, Llvm]]
 """From an element's coordinates in a block, and a byte within it, to the address and whether it may be touched."""
-Shortcut = Callable[[int], tuple[Llvm, Locate]]
-"""For accesses of this size: whether all of a block is aligned and inside its surface, and how to locate in it then."""
+Shortcut = Callable[[int], tuple[Llvm, int, Locate]]
+"""From the lanes' unit to whether a block is aligned and all inside its surface; and if so, the bytes that a lane
+moves at once, and where they lie."""
 
 _FEW_SLOTS = 2
 """So small a block is shorter with every access tested than with a shortcut."""
@@ -72,8 +73,9 @@ class Messages:
         def locate(element: Llvm, byte: Llvm) -> tuple[Llvm, Llvm]:
             return address(build.zext(code.linear((element, op.elem_bytes), (byte, 1)), I64)), I32(1)
 
-        def shortcut(size: int) -> tuple[Llvm, Locate]:
-            return memory.is_aligned(code, address(I64(0)), size), locate
+        def shortcut(unit: int) -> tuple[Llvm, int, Locate]:
+            size = math.gcd(unit, op.elem_bytes)
+            return memory.is_aligned(code, address(I64(0)), size), size, locate
 
         self._block(op, data, [np.arange(data.nbytes // op.elem_bytes)], locate, shortcut)
 
@@ -104,7 +106,9 @@ class Messages:
             offset = build.add(build.mul(build.zext(row, I64), build.zext(pitch, I64)), along)
             return address(offset), build.zext(is_inside, I32)
 
-        def shortcut(size: int) -> tuple[Llvm, Locate]:
+        def shortcut(unit: int) -> tuple[Llvm, int, Locate]:
+            in_order = 1 if block.vnni or block.transpose else block.width
+            size = math.gcd(unit, in_order * op.elem_bytes, data.nbytes)
             corner, _ = locate(I32(0), I32(0), I32(0))
             tests = [memory.is_aligned(self._code, each, size) for each in (corner, pitch)]
             for start, count, limit in (
@@ -118,7 +122,7 @@ class Messages:
                 line = build.gep(corner, [build.mul(build.zext(row, I64), build.zext(pitch, I64))])
                 return build.gep(line, [self._code.linear((column, op.elem_bytes), (byte, 1))]), I32(1)
 
-            return functools.reduce(build.and_, tests), from_corner
+            return functools.reduce(build.and_, tests), size, from_corner
 
         which, row, column = np.indices(block.register_index.shape)
         places = np.full((2, block.register_elems), -1)
@@ -135,10 +139,10 @@ class Messages:
             if not code.dialect.needs_alignment or registers.slots <= _FEW_SLOTS:
                 self._transfer(op, registers, places, locate)
                 return
-            is_plain, directly = shortcut(math.gcd(unit, op.elem_bytes))
+            is_plain, size, directly = shortcut(unit)
             with code.ir.if_else(is_plain, likely=True) as (plain, rare):
                 with plain:
-                    self._transfer(op, registers, places, directly, aligned=True)
+                    self._transfer(op, registers, places, directly, aligned_size=size)
                 with rare:  # a short loop, whose run-time slots would put the registers themselves in memory
                     spare = self._spares.setdefault((data.nbytes, unit), Registers(code, data.nbytes, unit))
                     if op.writes:
@@ -154,11 +158,11 @@ class Messages:
         places: list[Array],
         locate: Locate,
         *,
-        aligned: bool = False,
+        aligned_size: int = 0,
         is_rare: bool = False,
     ) -> None:
         code, build, unit = self._code, self._code.ir, registers.unit
-        size = math.gcd(unit, op.elem_bytes)
+        size, aligned = aligned_size or math.gcd(unit, op.elem_bytes), bool(aligned_size)
         # Steps are (slot, piece of the unit), and columns lanes.
         starts = np.arange(0, registers.slots * LANES * unit, size).reshape(-1, LANES, unit // size)
         element, byte = np.divmod(starts.transpose(0, 2, 1).reshape(-1, LANES), op.elem_bytes)

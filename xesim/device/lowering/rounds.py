@@ -1,7 +1,8 @@
 """Waits that a device's one barrier cannot express: named barriers, barriers under a thread's own branch, and spinning.
 
 The work-group goes in rounds. Every thread runs until it must wait and notes where; the work-group meets at the only
-real barrier; and each thread takes up where it stopped. A round in which nothing changed is the last.
+real barrier; and each thread takes up where it stopped. A round in which nothing changed is the last. Threads are
+released only at a meeting, so the real barrier orders whatever a named one does, and a device's race checker sees that.
 """
 
 from __future__ import annotations
@@ -70,6 +71,7 @@ class Rounds:
         self._tickets = code.allocate(ir.ArrayType(I32, _CHANGES))
         """For each barrier, the phase in which this thread arrived."""
         self._place, self._is_running, changes = code.cell(I32(1)), code.cell(I32(1)), code.cell(I32(0))
+        self._awaited, self._is_released = code.cell(I32(0)), code.cell(I32(0))
         is_first = build.icmp_unsigned("==", build.or_(code.dialect.thread(build), code.lane), I32(0))
         with build.if_then(is_first), code.loop(_CHANGES + 1) as index:
             build.store(I32(0), build.gep(self._words, [index]))
@@ -94,6 +96,7 @@ class Rounds:
         code.dialect.barrier(build)
         before, now = build.load(changes), build.load(build.gep(self._words, [I32(_CHANGES)]))
         build.store(now, changes)
+        build.store(build.zext(self._has_passed(build.load(self._awaited)), I32), self._is_released)
         code.dialect.barrier(build)
         build.cbranch(code.broadcast(build.icmp_unsigned("==", before, now)), end, round_)
 
@@ -104,6 +107,13 @@ class Rounds:
         build.position_at_end(self.finish)
         self._stop(_FINISHED)
         build.position_at_end(self._resumption()[1])
+
+    def _has_passed(self, index: Llvm) -> Llvm:
+        """Whether the phase in which this thread arrived at a barrier has ended."""
+        build = self._code.ir
+        word, ticket = build.load(build.gep(self._words, [index])), build.load(self._code.item(self._tickets, index))
+        has_ended = build.icmp_unsigned("!=", build.lshr(word, I32(_PHASE_SHIFT)), ticket)
+        return build.and_(build.icmp_unsigned("!=", ticket, I32(_NOT_ARRIVED)), has_ended)
 
     def _resumption(self) -> tuple[int, Llvm]:
         """A new place at which a thread can take up: its number and its block."""
@@ -134,22 +144,18 @@ class Rounds:
 
     def barrier(self) -> None:
         index, everyone = I32(_WORK_GROUP), self._inputs.thread_count
-        self._code.dialect.fence(self._code.ir, MemSpace.global_)
         self._signal(index, I32(BarrierRole.producer_consumer.code), everyone, everyone)
         self._await(lambda: index)
-        self._code.dialect.fence(self._code.ir, MemSpace.global_)
 
     def arrive(self, index: Llvm, role: Llvm, producers: Llvm, consumers: Llvm) -> None:
         self._signal(self._code.clamp(index, 0, NAMED_BARRIERS - 1), role, producers, consumers)
 
     def wait(self, index: Callable[[], Llvm]) -> None:
-        """`index` reads the barrier's id, which happens again each time that the thread takes up."""
+        """`index` reads the barrier's id, which happens again when the thread takes up."""
         self._await(lambda: self._code.clamp(index(), 0, NAMED_BARRIERS - 1))
-        self._code.dialect.fence(self._code.ir, MemSpace.local)
 
     def _signal(self, index: Llvm, *fields: Llvm) -> None:
         code, build = self._code, self._code.ir
-        code.dialect.order_lanes(build)
         word = code.call_shared("arrive", I32, [code.lane, build.gep(self._words, [index]), *fields], _arrive)
         build.store(build.lshr(code.broadcast(word), I32(_PHASE_SHIFT)), code.item(self._tickets, index))
         self._note_change()
@@ -161,18 +167,15 @@ class Rounds:
     def _await(self, read_index: Callable[[], Llvm]) -> None:
         code, build = self._code, self._code.ir
         (number, check), held, released = self._resumption(), build.append_basic_block(), build.append_basic_block()
-        build.branch(check)
+        build.store(read_index(), self._awaited)
+        self._note_change()  # its phase may have ended rounds ago
+        build.branch(held)
         build.position_at_end(held)
         self._stop(number)
         build.position_at_end(check)
-        index = read_index()
-        word = code.call_shared("read_barrier", I32, [code.lane, build.gep(self._words, [index])], _read)
-        ticket = build.load(code.item(self._tickets, index))
-        has_ended = build.icmp_unsigned("!=", build.lshr(word, I32(_PHASE_SHIFT)), ticket)
-        has_arrived = build.icmp_unsigned("!=", ticket, I32(_NOT_ARRIVED))
-        build.cbranch(code.broadcast(build.and_(has_arrived, has_ended)), released, held)
+        build.cbranch(code.broadcast(build.icmp_unsigned("!=", build.load(self._is_released), I32(0))), released, held)
         build.position_at_end(released)
-        build.store(I32(_NOT_ARRIVED), code.item(self._tickets, index))
+        build.store(I32(_NOT_ARRIVED), code.item(self._tickets, read_index()))
 
 
 def _in_first_lane(code: Code, lane: Llvm, act: Callable[[], Llvm]) -> Llvm:
@@ -180,10 +183,6 @@ def _in_first_lane(code: Code, lane: Llvm, act: Callable[[], Llvm]) -> Llvm:
     with code.ir.if_then(code.ir.icmp_unsigned("==", lane, I32(0))):
         code.ir.store(act(), result)
     return code.ir.load(result)
-
-
-def _read(code: Code, lane: Llvm, pointer: Llvm) -> Llvm:
-    return _in_first_lane(code, lane, lambda: code.dialect.compare_exchange(code.ir, pointer, I32(0), I32(0)))
 
 
 def _count(code: Code, lane: Llvm, pointer: Llvm) -> Llvm:
