@@ -27,6 +27,7 @@ _SOLO_FUEL = 50_000
 """A launch that ends within this never starts a second thread."""
 _SLICE_FUEL = 5_000_000
 """Compiled code is deaf to Ctrl-C, so it returns to Python after this much."""
+_REPORT_SECONDS = 0.05
 
 Progress = Callable[[int], None]
 """Is told, now and then, how many groups have finished."""
@@ -61,7 +62,7 @@ def execute(
     ordered = grid.schedule is not None or program.has_global_atomics
     first = launch.add_worker()
     try:
-        if first.run(_SOLO_FUEL) != state.FINISHED:
+        if launch.run(first, _SOLO_FUEL) != state.FINISHED:
             launch.finish(1 if ordered else min(workers, grid.group_count), progress)
     except KeyboardInterrupt:
         raise Interrupted(launch.position()[0], launch.log(finds_races=False)) from None
@@ -116,9 +117,15 @@ class _Launch:
         worker.largest_entry = executable.largest_entry
         machine = worker.machine
         machine.buffers, machine.tallies = self._buffers_address, address_of(tallies)
-        machine.entry = address_of(executable.code)
         self._workers.append((worker, tallies))
         return worker
+
+    def run(self, worker: Worker, fuel: int) -> int:
+        code = self._executable.code
+        worker.machine.entry = code.entry
+        status = worker.run(fuel)
+        code.note_spent(fuel - worker.machine.fuel)
+        return status
 
     def finish(self, workers: int, progress: Progress | None) -> None:
         """The calling thread is the first worker. No other outlives this call, since they use the arrays."""
@@ -128,25 +135,30 @@ class _Launch:
                 helper.start()
             self._work(self._workers[0][0], progress)
             for helper in helpers:
-                helper.join()
+                while helper.is_alive():
+                    helper.join(_REPORT_SECONDS)
+                    self._report(progress)
         except BaseException as failure:
             self._failure = failure
             for helper in filter(threading.Thread.is_alive, helpers):
                 helper.join()
-        self._retry_stuck_workers()
+        self._retry_stuck_workers(progress)
         if self._failure:
             raise self._failure
 
     def _work(self, worker: Worker, progress: Progress | None = None) -> None:
         try:
-            while not self._failure and worker.run(_SLICE_FUEL) == state.PAUSED:
-                if progress is not None:
-                    busy = sum(each.machine.busy_slots for each, _ in self._workers)
-                    progress(min(self._queue.tickets.value, self._queue.count) - busy)
+            while not self._failure and self.run(worker, _SLICE_FUEL) == state.PAUSED:
+                self._report(progress)
         except BaseException as failure:
             self._failure = failure
 
-    def _retry_stuck_workers(self) -> None:
+    def _report(self, progress: Progress | None) -> None:
+        if progress is not None:
+            busy = sum(each.machine.busy_slots for each, _ in self._workers)
+            progress(min(self._queue.tickets.value, self._queue.count) - busy)
+
+    def _retry_stuck_workers(self, progress: Progress | None) -> None:
         """One worker's groups may have waited for another's. They take turns, until none changes anything."""
         while not self._failure and (stuck := [each for each, _ in self._workers if each.machine.busy_slots]):
             versions = []
@@ -154,7 +166,7 @@ class _Launch:
                 worker.forget_being_stuck()
                 worker.machine.watching = 1
                 versions.append((worker.machine.version, worker.machine.busy_slots))
-                self._work(worker)
+                self._work(worker, progress)
             if versions == [(each.machine.version, each.machine.busy_slots) for each in stuck]:
                 where, thread = self.position()
                 groups = sum(each.machine.busy_slots for each in stuck)
@@ -164,13 +176,13 @@ class _Launch:
     def position(self) -> tuple[Party, state.Thread]:
         """The first thread that could run, of the lowest group that has not finished."""
         threads = [
-            (group.id if group.live else math.inf, thread.state != state.READY, thread.id, worker, thread)
+            (group.id if group.live else math.inf, thread.state != state.READY, thread.id, thread)
             for worker, _ in self._workers
             for group in worker.groups
             for thread in (worker.thread(group, index) for index in range(worker.machine.threads))
         ]
-        group, _, index, worker, thread = min(threads, key=lambda each: each[:3])
-        origin = self._executable.origin_at(thread.pc - worker.machine.entry)
+        group, _, index, thread = min(threads, key=lambda each: each[:3])
+        origin = self._executable.origin_at(thread.pc)
         return Party(origin.file, origin.line, index, 0 if group == math.inf else int(group)), thread
 
     def log(self, *, finds_races: bool) -> Log:

@@ -98,30 +98,40 @@ def place(spans: Sequence[tuple[int, int]], written: Sequence[bool]) -> list[Pla
     return [placements[index] for index in range(len(spans))]
 
 
-def split_bursts(records: Array) -> Array:
+def split(records: Array) -> Array:
     """The same accesses, with a record for each block of each message."""
-    if not records["blocks"].any():
-        return records
-    parts = np.where(records["blocks"] > 0, records["nbytes"] // np.maximum(records["register_pitch"], 1), 1)
-    touches: Array = np.repeat(records, parts)
-    block, per_site = np.arange(touches.size) - np.repeat(parts.cumsum() - parts, parts), touches["blocks"].clip(1)
-    np.copyto(touches["nbytes"], touches["register_pitch"], where=touches["blocks"] > 0)
-    touches["offset"] += block * touches["nbytes"]
-    touches["register"] += block % per_site * touches["rows"] * touches["nbytes"]
-    touches["site"] += block // per_site
-    touches["blocks"] = 0
+    touches = records
+    if touches["is_series"].any():
+        touches, row = _repeat(touches, np.where(touches["is_series"], touches["rows"], 1))
+        touches["offset"] += row * touches["pitch"]
+        for name, single in (("rows", 1), ("pitch", 0), ("is_series", 0)):
+            np.copyto(touches[name], single, where=touches["is_series"] > 0)
+    if touches["blocks"].any():
+        side_by_side = touches["nbytes"] // touches["register_pitch"].clip(1)
+        touches, block = _repeat(touches, np.where(touches["blocks"], side_by_side, 1))
+        np.copyto(touches["nbytes"], touches["register_pitch"], where=touches["blocks"] > 0)
+        message, within = np.divmod(block, touches["blocks"].clip(1))
+        touches["offset"] += block * touches["nbytes"]
+        touches["register"] += within * touches["rows"] * touches["nbytes"]
+        touches["site"] += message
+        touches["blocks"] = 0
     return touches
+
+
+def _repeat(records: Array, counts: Array) -> tuple[Array, Array]:
+    """Copies of each record, and the number of each among its own."""
+    return np.repeat(records, counts), np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
 
 
 def find_global_races(records: Array, grain: int, placements: Sequence[Placement], threads: int) -> list[Array]:
     """`grain` is all offsets and sizes, or-ed together.
 
-    Whole bursts race only if their messages do, so those are looked at only then.
+    Merged records race only if their messages do, so those are looked at only then.
     """
     found, domains = [], {each.domain: each.domain_bytes for each in placements if each.domain}
     for domain, nbytes in domains.items() if records.size > 1 else ():
         if _search(records, grain if len(domains) == 1 else None, domain, nbytes, threads):
-            found += _search(split_bursts(records), None, domain, nbytes, threads)
+            found += _search(split(records), None, domain, nbytes, threads)
     return found
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from xesim.engine.assembly.encode import Site
 from xesim.engine.assembly.observe import Follow
 from xesim.engine.assembly.shadows import Sources
-from xesim.engine.ledgers import TOUCH, Ledger, Placement, find_global_races, split_bursts
+from xesim.engine.ledgers import TOUCH, Ledger, Placement, find_global_races, split
 from xesim.engine.memory import HostMemory
 from xesim.engine.tallies import Fault, TallyTable
 from xesim.engine.vm import state
@@ -104,7 +104,7 @@ class Log:
     @property
     def touches(self) -> Array:
         """The accesses to arrays that are written. Those of one group are in order."""
-        self._records = split_bursts(self._records)
+        self._records = split(self._records)
         return self._records
 
     def add_tallies(self, table: TallyTable, tallies: Array) -> None:

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from xesim.hardware.dtypes import ALL, UNSIGNED, Array, as_dtype, bf16, tf32
+from xesim.hardware.dtypes import ALL, UNSIGNED, Array, as_dtype, bf16, from_numpy, tf32
 from xesim.lang import usm
 
-_NUMPY_TYPES = frozenset(each.dtype for each in ALL)
 _DLPACK_CPU_DEVICES = (1, 3)  # ordinary and pinned
 _DLPACK_READ_ONLY_OR_COPIED = 0b11
 _DLPACK_CODES = {"signed": 0, "unsigned": 1, "float": 2, "bool": 6}
@@ -29,7 +28,7 @@ def asarray(given: Any, name: str = "the array", *, fetch: bool = True) -> Array
     For a dpnp array it is a read-only snapshot, which in a launch stands for the array itself, as its views do.
     `fetch=False` saves copying the elements from the device, where only the layout will be read.
     """
-    if type(given) is np.ndarray and given.flags.c_contiguous and given.dtype in _NUMPY_TYPES:
+    if type(given) is np.ndarray and given.flags.c_contiguous and from_numpy(given.dtype):
         return given
     if not is_array_type(type(given)):
         raise TypeError(f"{name} must be a numpy array or a CPU tensor, or a dpnp array, not {type(given).__name__}")

@@ -17,7 +17,7 @@ import attrs
 import numpy as np
 
 from xesim.engine.memory import HostMemory
-from xesim.hardware.dtypes import ALL, UNSIGNED, Array, DType, as_dtype, fp32, int32, int64, tf32
+from xesim.hardware.dtypes import UNSIGNED, Array, DType, as_dtype, fp32, from_numpy, int32, int64
 from xesim.ir.values import Buffer, integer_constant
 from xesim.lang import usm
 from xesim.lang.arrays import asarray, element_strides, is_array_type
@@ -170,17 +170,11 @@ def _measure(
     return as_dtype(dtype), Geometry.find_unit_axis(array), sizes
 
 
-_NUMBER_TYPES: dict[type, DType] = {each.dtype.type: each for each in ALL if each is not tf32} | {
-    int: int32,
-    float: fp32,
-}
-
-
 def _type_of_number(value: object) -> DType | None:
-    if type(value) in _NUMBER_TYPES:
-        return _NUMBER_TYPES[type(value)]
+    if type(value) in (int, float):
+        return int32 if type(value) is int else fp32
     if isinstance(value, np.generic):
-        return next((each for each in ALL if each.dtype == value.dtype and each is not tf32), None)
+        return from_numpy(value.dtype)
     return type_of_number(value).dtype if isinstance(value, int | float) else None
 
 

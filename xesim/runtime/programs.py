@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Hashable
 from typing import Any
 
+from xesim.engine.forking import safe_across_fork
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import int32
 from xesim.ir.program import Ids, Program
@@ -22,9 +22,7 @@ from xesim.runtime.options import Checks
 
 _KEPT_PER_KERNEL = 64
 
-_lock = threading.RLock()  # tracing winds the user's objects back and forth
-if hasattr(os, "register_at_fork"):  # a child must not inherit it from a thread that the child does not have
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_lock = safe_across_fork(threading.RLock())  # tracing winds the user's objects back and forth
 
 
 class _Traces:

@@ -87,6 +87,7 @@ class Allocation:
                     covered = max(covered, region.start + region.nbytes)
                     if covered == value.nbytes and not _any_between(self._branches, at, touch):
                         self.idle.add(instruction)
+                        del self._touches[value][0]
                         break
 
     def _place_slices(self) -> None:

@@ -9,17 +9,18 @@ import attrs
 import numpy as np
 
 from xesim.engine.assembly.allocate import Allocation
+from xesim.engine.assembly.code import Code
 from xesim.engine.assembly.displace import displace
 from xesim.engine.assembly.encode import Encoder
 from xesim.engine.assembly.expand import expand
 from xesim.engine.assembly.flatten import Flat, JumpUnless
 from xesim.engine.assembly.fuse import fuse
+from xesim.engine.assembly.hoist import hoist
 from xesim.engine.assembly.observe import Options, observe
 from xesim.engine.assembly.shadows import Sources, with_shadows
 from xesim.engine.tallies import TallyTable
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
-from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import TraceError
 from xesim.ir.operations import Mma, Report
 from xesim.ir.program import Instruction, Label, Origin, Program
@@ -33,7 +34,7 @@ _DISTANCE = steps.Jump.FIELDS.index("distance")
 
 @attrs.frozen(eq=False)
 class Executable:
-    code: Array
+    code: Code
     table: TallyTable
     largest_entry: int
     frame_bytes: int
@@ -42,9 +43,10 @@ class Executable:
     origins: list[tuple[int, Origin]]
     sources: Sources
 
-    def origin_at(self, code_offset: int) -> Origin:
-        """Where the step at this byte of the code came from."""
-        return self.origins[max(bisect.bisect_right(self.origins, code_offset, key=lambda each: each[0]) - 1, 0)][1]
+    def origin_at(self, pc: int) -> Origin:
+        """Where the step at this address came from."""
+        offset = self.code.offset_of(pc)
+        return self.origins[max(bisect.bisect_right(self.origins, offset, key=lambda each: each[0]) - 1, 0)][1]
 
 
 _executables: weakref.WeakKeyDictionary[Program, dict[Options, Executable]] = weakref.WeakKeyDictionary()
@@ -63,7 +65,9 @@ def _assemble(program: Program, options: Options) -> Executable:
     body = rewrite(with_shadows(body, sources) if options.checked else body, expand)
     displace(body)
     body = drop_unused(body)
+    hoist(body)
     fuse(body)
+    body = drop_unused(body)
     flat = Flat().add(body)
     parameters = {
         value: state.FRAME_HEADER_BYTES + WORD * index for index, value in enumerate(program.parameters.values())
@@ -84,7 +88,7 @@ def _assemble(program: Program, options: Options) -> Executable:
     encoder = Encoder(allocation.offset)
     origins = _encode(flat, allocation, encoder)
     return Executable(
-        encoder.finish(),
+        Code(encoder.finish(), encoder.short_steps),
         TallyTable(encoder.sites),
         encoder.largest_entry,
         allocation.frame_bytes,
@@ -108,7 +112,7 @@ def _encode(flat: Flat, allocation: Allocation, encoder: Encoder) -> list[tuple[
         at = len(encoder.words)
         if isinstance(item, Label):
             labels[item] = at, fuel
-            encoder.end_burst()
+            encoder.label()
             continue
         origins.append((WORD * at, item.origin))
         fuel += 4

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
+from xesim.engine.assembly.code import ShortSteps
 from xesim.engine.assembly.displace import Displaced
 from xesim.engine.assembly.expand import Widen
 from xesim.engine.assembly.fuse import Fused, as_fused
 from xesim.engine.assembly.observe import Count, Follow, Sample, Trace, Yield
 from xesim.engine.assembly.shadows import Disabled, Mirror, Use
 from xesim.engine.bodies import jit
-from xesim.engine.bodies.arithmetic import Atomic, Elementwise, Reduction
+from xesim.engine.bodies.arithmetic import Atomic, Elementwise, Input, Reduction
 from xesim.engine.bodies.body import LANES, Body
 from xesim.engine.bodies.matrix import Multiplication, Widening
 from xesim.engine.bodies.permutation import Permutation
+from xesim.engine.bodies.stretch import Assignment, is_short
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
 from xesim.hardware.choices import MemoryKind, MemSpace
-from xesim.hardware.dtypes import Array
+from xesim.hardware.dtypes import UNSIGNED, Array
 from xesim.hardware.layouts import round_up
 from xesim.hardware.surface_checks import SURFACE_FAULTS
 from xesim.ir import operations as ops
@@ -37,6 +40,8 @@ _ACTIONS |= {"atomic": steps.ATOMIC, "peek": steps.ATOMIC_LOAD}
 _LIMITS = {ops.Print: PRINT_LIMIT, Sample: 16}
 _BURST = steps.Send.FIELDS.index("burst")
 _UNSHARED = {"site": 0, "tallies": 0}
+_LONGEST_STRETCH = 48
+"""LLVM's time grows faster than the length of straight code."""
 _NO_LIMIT = 1 << 62
 
 
@@ -64,7 +69,9 @@ class Encoder:
         self._bodies: dict[int, Body] = {}
         self._tally_fields: list[int] = []
         self._burst: tuple[int, dict[str, Any], int] = (0, {}, -1)
+        self._label = -1
         self.words: list[int] = []
+        self.short_steps: list[ShortSteps] = []
         self.sites: list[Site] = []
         self.tallies = 0
         self.largest_entry = 0
@@ -98,8 +105,11 @@ class Encoder:
         target = self._offset(result) if result else 0
         match op:
             case ops.Arithmetic() | ops.Reduce() | Fused() if result:
-                body: Body = _body_of(as_fused(instruction), operands, result)
+                start, fused = len(self.words), as_fused(instruction)
+                body: Body = _body_of(fused, operands, result)
                 self.step(steps.Evaluate, steps.EVALUATE, places, body=body, result=target, count=result.size)
+                if not fused.reduction:
+                    self._note_short(start, Assignment(target, fused.expression, tuple(places), result.size))
             case ops.Mma() if result:
                 self._compute(Multiplication(op, result.dtype), target, places, 1)
             case Widen() if result:
@@ -136,6 +146,17 @@ class Encoder:
                 assert isinstance(op, Yield), op
                 self.step(steps.Step, steps.YIELD)
 
+    def _note_short(self, start: int, assignment: Assignment) -> None:
+        """The step just written, from the word `start`, joins the stretch before it if it can."""
+        if not (self._specialise and is_short(assignment.elements)):
+            return
+        last = self.short_steps[-1] if self.short_steps else None
+        if last and last.end == start != self._label and len(last.assignments) < _LONGEST_STRETCH:
+            last.assignments.append(assignment)
+            self.short_steps[-1] = last._replace(end=len(self.words))
+        else:
+            self.short_steps.append(ShortSteps(start, len(self.words), [assignment]))
+
     def _site(self, instruction: Instruction, tallies: int) -> dict[str, int]:
         number = len(self.sites) if self._number is None else self._number(instruction)
         self.sites.append(Site(instruction, range(self.tallies, self.tallies + tallies)))
@@ -161,7 +182,11 @@ class Encoder:
             return
         if not region.scattered:
             target, source = (part, whole + region.start) if extracting else (whole + region.start, part)
+            start, unit = len(self.words), math.gcd(region.nbytes, 4)
             self.step(steps.Move, steps.MOVE, target=target, source=source, nbytes=region.nbytes)
+            self._note_short(
+                start, Assignment(target, Input(0, UNSIGNED[unit], True), (source,), region.nbytes // unit)
+            )
             return
         unit, offsets, body = _pieces(region)
         if extracting and body and self._specialise:
@@ -219,9 +244,9 @@ class Encoder:
         following = {"data": fields["data"] + fields["data_bytes"], "displacement": fields["displacement"] + reach}
         self._burst = start, fields | _UNSHARED | following, len(self.words)
 
-    def end_burst(self) -> None:
+    def label(self) -> None:
         """Control may come here from elsewhere."""
-        self._burst = 0, {}, -1
+        self._burst, self._label = (0, {}, -1), len(self.words)
 
     def _note(self, opcode: int, instruction: Instruction, values: tuple[Value, ...], **fields: int) -> None:
         table = [word for value in values for word in (self._offset(value), value.nbytes)]

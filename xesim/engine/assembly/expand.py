@@ -15,6 +15,8 @@ from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.ir.values import Region, Value
 
+_CONVERT = ops.Arithmetic("convert")
+
 
 @attrs.frozen
 class Widen(ops.Operation):
@@ -32,7 +34,14 @@ def expand(instruction: Instruction) -> list[Instruction]:
         return _plain_block(instruction, message.block)
     if isinstance(op, ops.Extract | ops.Insert) and op.region.scattered and instruction.shift:
         return _through_window(instruction, op.region)
+    if op == _CONVERT and (result := instruction.result) and _keeps_bits(instruction.operands[0], result):
+        return [attrs.evolve(instruction, op=ops.Extract(Region.whole(result)))]
     return _widened(instruction, op) if isinstance(op, ops.Mma) else [instruction]
+
+
+def _keeps_bits(source: Value, result: Value) -> bool:
+    """A conversion of one integer that only changes its sign needs no step."""
+    return result.size == 1 and source.nbytes == result.nbytes and source.dtype.is_integer and result.dtype.is_integer
 
 
 def _widened(instruction: Instruction, op: ops.Mma) -> list[Instruction]:

@@ -10,6 +10,7 @@ from collections import Counter
 import attrs
 
 from xesim.engine.bodies.arithmetic import Expression, Input
+from xesim.hardware.dtypes import fp32
 from xesim.ir import operations as ops
 from xesim.ir.program import Body, If, Instruction, bodies, variables, walk
 from xesim.ir.values import Value
@@ -17,6 +18,8 @@ from xesim.ir.values import Value
 _SHORTEST = 64
 """Each new chain takes some milliseconds to compile, which short vectors do not repay."""
 _MOST_INPUTS = 12
+_CHEAP = frozenset({"add", "sub", "mul", "convert"})
+_MOST_REPEATED = 2
 
 
 @attrs.frozen
@@ -41,21 +44,21 @@ def as_fused(instruction: Instruction) -> Fused:
 
 
 def fuse(body: Body) -> None:
-    """In place."""
-    uses: Counter[Value] = Counter(variables(body))
+    """In place. What it absorbs is left unused."""
+    mutable = variables(body)
+    uses: Counter[Value] = Counter(mutable)
     for node in walk(body):
         uses.update([node.condition] if isinstance(node, If) else set(getattr(node, "operands", ())))
-    _fuse_within(body, uses)
+    _fuse_within(body, uses, mutable)
 
 
-def _fuse_within(body: Body, uses: Counter[Value]) -> None:
+def _fuse_within(body: Body, uses: Counter[Value], mutable: set[Value]) -> None:
     waiting: dict[Value, Instruction] = {}
-    absorbed: set[object] = set()
     for at, node in enumerate(body):
         if not isinstance(node, Instruction):
             waiting.clear()
             for inner in bodies(node):
-                _fuse_within(inner, uses)
+                _fuse_within(inner, uses, mutable)
         elif isinstance(node.op, ops.Insert):
             waiting = {value: each for value, each in waiting.items() if node.written not in each.operands}
         elif isinstance(node.op, ops.Arithmetic | ops.Reduce) and node.result:
@@ -63,13 +66,22 @@ def _fuse_within(body: Body, uses: Counter[Value]) -> None:
             for operand in dict.fromkeys(node.operands):
                 producer = waiting.get(operand)
                 if producer and operand.size == size and len(node.operands) + len(producer.operands) <= _MOST_INPUTS:
-                    absorbed.add(producer)
                     body[at] = node = _absorb(node, producer)
             assert node.result
             is_long = max(each.size for each in node.operands) >= _SHORTEST  # a broadcast alone has no length
-            if is_long and uses[node.result] == 1 and as_fused(node).reduction is None:
+            may_join = uses[node.result] == 1 or (node.result not in mutable and _is_cheap(node))
+            if is_long and may_join and as_fused(node).reduction is None:
                 waiting[node.result] = node
-    body[:] = [node for node in body if node not in absorbed]
+
+
+def _is_cheap(instruction: Instruction) -> bool:
+    """Whether doing it again for each use costs less than storing it and loading it: a few fp32 ops on one vector."""
+    terms = [as_fused(instruction).expression]
+    for term in terms:
+        terms += getattr(term, "operands", ())
+    steps = [each for each in terms if isinstance(each, Expression)]
+    is_light = all(each.name in _CHEAP and each.dtype is fp32 for each in steps) and len(steps) <= _MOST_REPEATED
+    return is_light and sum(each.size > 1 for each in instruction.operands) == 1
 
 
 def _absorb(consumer: Instruction, producer: Instruction) -> Instruction:

@@ -32,7 +32,14 @@ class Expression:
 
 
 def _evaluator(code: Code, root: Expression | Input, frame: Llvm, table: Llvm, lanes: int) -> Callable[[Llvm], Llvm]:
-    """Gives a function that computes `lanes` elements from an index. `table` lists the inputs' places in the frame."""
+    """`table` lists the inputs' places in the frame."""
+    return evaluator(code, root, lambda index: code.ir.add(frame, code.load(code.element(table, index, 8), I64)), lanes)
+
+
+def evaluator(
+    code: Code, root: Expression | Input, locate: Callable[[int], Llvm], lanes: int
+) -> Callable[[Llvm], Llvm]:
+    """Gives a function that computes `lanes` elements from an index. `locate` gives the address of each input."""
     inputs: dict[Input, Llvm] = {}
 
     def prepare(term: Expression | Input) -> None:
@@ -40,7 +47,7 @@ def _evaluator(code: Code, root: Expression | Input, frame: Llvm, table: Llvm, l
             for each in dict.fromkeys(term.operands):
                 prepare(each)
         elif term not in inputs:
-            address = code.ir.add(frame, code.load(code.element(table, term.index, 8), I64))
+            address = locate(term.index)
             inputs[term] = address if term.varies else code.spread(code.load(address, stored_type(term.dtype)), lanes)
 
     def evaluate(index: Llvm) -> Llvm:

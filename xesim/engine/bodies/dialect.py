@@ -2,16 +2,40 @@
 
 from __future__ import annotations
 
+import math
+
 from llvmlite import ir
 
-from xesim.ir.emitter import F32, I16, I32, Llvm, shaped_like, splat
+from xesim.ir.emitter import F32, F64, I16, I32, I64, Llvm, shaped_like, splat
 
 _INTRINSICS = {"sqrt", "fma", "floor", "rint"}
+_POWERS = {"exp2": 1.0, "exp": math.log2(math.e)}
+_TAYLOR = [math.log(2) ** power / math.factorial(power) for power in range(9)]
+"""Of 2 ** x. Up to x = 1/2, what is left out is under a hundredth of fp32's last place."""
+_ROUNDER = 1.5 * 2**52 + 1023
+"""Adding it leaves the nearest integer, as a biased exponent, in the low bits of a double."""
 
 
 def _declare(builder: Llvm, name: str, operand: Llvm, arity: int) -> Llvm:
     module = builder.module
     return module.globals.get(name) or ir.Function(module, ir.FunctionType(operand, [operand] * arity), name)
+
+
+def _power(builder: Llvm, exponent: Llvm, scale: float) -> Llvm:
+    """2 ** (exponent * scale) in fp32, worked out in fp64 on whole vectors, where libm would take a call a lane."""
+    x = exponent
+    for relation, limit in (("<", splat(-256.0, x)), (">", splat(256.0, x))):
+        x = builder.select(builder.fcmp_ordered(relation, x, limit), limit, x)
+    x = builder.fpext(x, shaped_like(F64, x))
+    x = builder.fmul(x, splat(scale, x))
+    rounded = builder.fadd(x, splat(_ROUNDER, x))
+    rest, total = builder.fsub(x, builder.fsub(rounded, splat(_ROUNDER, x))), splat(_TAYLOR[-1], x)
+    for coefficient in _TAYLOR[-2::-1]:
+        total = builder.fadd(builder.fmul(total, rest), splat(coefficient, x))
+    bits = builder.bitcast(rounded, shaped_like(I64, x))
+    return builder.fptrunc(
+        builder.fmul(total, builder.bitcast(builder.shl(bits, splat(52, bits)), x.type)), exponent.type
+    )
 
 
 class CpuDialect:
@@ -27,6 +51,8 @@ class CpuDialect:
         if name in _INTRINSICS:
             suffix = (f"v{kind.count}" if is_vector else "") + element.intrinsic_name
             return builder.call(_declare(builder, f"llvm.{name}.{suffix}", kind, len(operands)), operands)
+        if name in _POWERS and element == F32:
+            return _power(builder, operands[0], _POWERS[name])
         function = _declare(builder, name + "f" * (element == F32), element, len(operands))
         if not is_vector:
             return builder.call(function, operands)

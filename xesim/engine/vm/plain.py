@@ -7,7 +7,7 @@ from xesim.engine.vm.bounds import transfer
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import count_rows, surface_faults, traffic_of
 from xesim.engine.vm.ledger import enter, has_room, ledger_at
-from xesim.engine.vm.primitives import WORD, prefetch, read8, read32, read64
+from xesim.engine.vm.primitives import WORD, address_of, prefetch, read8, read32, read64
 from xesim.engine.vm.state import Group, Machine, Thread, flight_at, memory_at, tally_at
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.block2d import SURFACE_LIMIT
@@ -87,28 +87,32 @@ def _look_ahead(tallies: int, host: int, span: int, rows: int, pitch: int) -> No
             prefetch(ahead + row * pitch + line * CACHE_LINE_BYTES)
 
 
-@compiled
+@inlined
 def _account(
     machine: Machine, group: Group, thread: Thread, pc: int, buffer: int, offset: int, span: int, rows: int, pitch: int
 ) -> bool:
     """Counts and records the messages of a burst, unless a ledger needs more room."""
-    step, flight = steps.block_2d_at(pc), flight_at(machine.flight)
-    flight.buffer, flight.memory = buffer, machine.buffers + buffer * state.MEMORY_BYTES
-    memory, blocks = memory_at(flight.memory), step.array_len if step.opcode == steps.BLOCK_2D else 1
-    is_kept = memory.domain != 0 and step.action != steps.PREFETCH
-    ledger, reach = ledger_at(group.ledger if memory.in_slm else machine.ledger), span // step.burst
-    if is_kept and not has_room(machine, ledger, blocks * step.burst):
-        return False
+    step, memory = steps.block_2d_at(pc), memory_at(machine.buffers + buffer * state.MEMORY_BYTES)
+    blocks, nbytes = 1, step.data_bytes if step.opcode == steps.BLOCK_1D else span
+    if step.opcode == steps.BLOCK_2D:
+        blocks, nbytes = step.array_len, step.block_width * step.unit
+    if memory.domain and step.action != steps.PREFETCH:
+        if not has_room(machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), blocks * step.burst):
+            return False
+        flight = flight_at(machine.flight)
+        flight.buffer, flight.memory, flight.site = buffer, address_of(memory), step.site
+        if memory.in_slm or span == nbytes:
+            for member in range(step.burst):
+                flight.site = step.site + member
+                for block in range(blocks):
+                    start, register = offset + (member * blocks + block) * nbytes, block * rows * nbytes
+                    enter(machine, group, thread, flight, step.action, start, register, nbytes, rows, pitch, nbytes)
+        else:
+            flight.blocks = blocks
+            enter(machine, group, thread, flight, step.action, offset, 0, span, rows, pitch, nbytes)
+            flight.blocks = 0
     for member in range(step.burst):
         tallies = machine.tallies + steps.send_at(pc + member * step.length).tallies
-        count_rows(tallies, memory.address + offset + member * reach, reach, rows, pitch)
+        count_rows(tallies, memory.address + offset + member * blocks * nbytes, blocks * nbytes, rows, pitch)
     thread.last_site, thread.last_buffer, thread.last_offset = step.site, buffer, offset
-    if is_kept:
-        nbytes, is_one = reach // blocks, not memory.in_slm and blocks * step.burst > 1
-        flight.blocks, width = (blocks, span) if is_one else (0, nbytes)
-        for block in range(1 if is_one else blocks * step.burst):
-            start, register = offset + block * nbytes, block % blocks * rows * nbytes
-            flight.site = step.site + block // blocks
-            enter(machine, group, thread, flight, step.action, start, register, width, rows, pitch, nbytes)
-        flight.blocks = 0
     return True

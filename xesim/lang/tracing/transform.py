@@ -74,8 +74,8 @@ def _load(name: str) -> ast.Name:
 
 
 def _at(node: Node, source: ast.AST) -> Node:
-    """Gives new nodes the position of `source`."""
-    return ast.fix_missing_locations(ast.copy_location(node, source))
+    """Gives a new node the position of `source`. In the end, new nodes inside it take that too."""
+    return ast.copy_location(node, source)
 
 
 def _flow(name: str, source: ast.AST, *args: ast.expr) -> ast.Call:
