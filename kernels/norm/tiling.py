@@ -61,8 +61,9 @@ class LayerNormTiling:
         return self.sg_tile_n // self.chunk_size
 
     @classmethod
-    def choose(cls, rows: int, columns: int, arch: xe.Arch, *, is_fused: bool = True) -> LayerNormTiling:
+    def choose(cls, rows: int, columns: int, arch: xe.Arch | str = "pvc", *, is_fused: bool = True) -> LayerNormTiling:
         """As few threads to a row as keep it in registers. A row that has no good divisor is padded, for one thread."""
+        arch = xe.get_arch(arch)
         longest = _CHUNK * arch.register_bytes // 64 * (1 if is_fused else 2)
         threads = 1
         while (

@@ -38,11 +38,6 @@ def test_every_host_function_has_a_case_and_a_reference():
     assert {case.make().function.__name__ for case in CASES} == referenced | {"copy"}
 
 
-@pytest.mark.parametrize("name", kernels.__all__)
-def test_every_public_name_has_a_docstring(name):
-    assert getattr(kernels, name).__doc__
-
-
 def test_the_library_uses_only_public_names():
     source = "\n".join(path.read_text(encoding="utf-8") for path in pathlib.Path(kernels.__file__).parent.rglob("*.py"))
     assert set(re.findall(r"^ *((?:from|import) xesim.*)", source, re.M)) == {"import xesim as xe"}

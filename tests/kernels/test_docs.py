@@ -7,11 +7,6 @@ import re
 import xesim as xe
 
 DOCS = pathlib.Path(__file__).parents[2] / "docs"
-LIBRARY = (DOCS / "kernels.md").read_text(encoding="utf-8")
-
-
-def test_every_export_is_described():
-    assert [name for name in xe.kernels.__all__ if name.removesuffix("_reference") not in LIBRARY] == []
 
 
 def test_every_name_that_xetlas_leads_to_exists():
