@@ -6,6 +6,7 @@ printed. Of an `sh` block, the `xesim` commands run. A `py` block needs hardware
 
 import ast
 import importlib.util
+import inspect
 import operator
 import pathlib
 import re
@@ -21,6 +22,7 @@ import pytest
 
 import xesim as xe
 from tests.sources import execute
+from tests.surface.reading import exports
 
 ROOT = pathlib.Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "notebooks/README.md"]
@@ -104,6 +106,22 @@ def test_what_a_page_names_exists(page):
     assert {each for given in re.findall(r'install "\.\[(.*?)\]"', text) for each in given.split(",")} <= set(extras)
     modules = re.findall(r"python -m ((?:benchmarks|tests|xesim)[\w.]*)", text)
     assert all(importlib.util.find_spec(each) for each in modules)
+
+
+@pages()
+def test_the_keywords_in_its_signatures_exist(page):
+    functions = {name.rpartition(".")[2]: each for name, each in exports().items() if callable(each)}
+    for name, arguments in re.findall(r"`(?:xe\.|kernels\.)?(\w+)\(([^`()]*)\)`", read(page)):
+        parameters = inspect.signature(functions[name]).parameters if name in functions else None
+        if parameters is not None:
+            is_a_launch = "options" in parameters
+            known = {*parameters, *(inspect.signature(xe.launch).parameters if is_a_launch else ())}
+            assert set(re.findall(r"(\w+)=", arguments)) <= known, name
+
+
+def test_every_export_is_in_the_docs():
+    words = set(re.findall(r"\w+", "\n".join(map(read, PAGES))))
+    assert [name for name in exports() if name.rpartition(".")[2].removesuffix("_reference") not in words] == []
 
 
 def anchors(page):

@@ -20,7 +20,12 @@ from xesim.ir.program import Origin
 
 @attrs.define
 class Counts:
-    """Of one source line, or of a whole run."""
+    """Of one source line, or of a whole run.
+
+    Attributes:
+        slm_bytes_moved: By SLM messages.
+        dpas: Instructions of the matrix engine.
+    """
 
     messages: Counter[str] = attrs.Factory(Counter)
     """By kind."""
@@ -45,7 +50,12 @@ class Counts:
 
 @attrs.frozen(repr=False)
 class Cost:
-    """`total`, and the same for each (file, line) in `by_line`."""
+    """`total`, and the same for each (file, line) in `by_line`.
+
+    Attributes:
+        slm_bytes: The SLM of one work-group.
+        register_budget_bytes: The registers that a thread may have on this GPU.
+    """
 
     by_line: dict[tuple[str, int], Counts]
     slm_bytes: int
@@ -56,6 +66,7 @@ class Cost:
 
     @property
     def total(self) -> Counts:
+        """The counts of the whole run."""
         return sum(self.by_line.values(), Counts())
 
     def with_banks(self, banks: int, bank_bytes: int) -> Cost:

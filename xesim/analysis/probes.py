@@ -14,7 +14,11 @@ from xesim.ir import operations as ops
 
 @attrs.frozen(eq=False)
 class Probe:
-    """A value as one thread had it, at its `visit`th pass (from 0) through a probe of this name."""
+    """A value as one thread had it, at its `visit`th pass (from 0) through a probe of this name.
+
+    Attributes:
+        group, thread: Linear ids.
+    """
 
     group: int
     thread: int

@@ -28,6 +28,11 @@ class ValueOrigin:
     """Where a value came from, past all the moves, shuffles, conversions and SLM that only carried it.
 
     A "load" has the `buffer`, `index` and `message`. Something "computed" has its `op` and `inputs`.
+
+    Attributes:
+        kind: How the value arose.
+        group, thread: Linear ids.
+        file, line: The place in the source.
     """
 
     kind: Literal["load", "computed", "constant", "scalar", "undefined", "clipped", "padding", "masked"]
@@ -61,7 +66,12 @@ class ValueOrigin:
 
 @attrs.frozen(kw_only=True, repr=False)
 class Touch:
-    """One message's access to one element."""
+    """One message's access to one element.
+
+    Attributes:
+        group, thread: Linear ids.
+        file, line: The place in the source.
+    """
 
     group: int
     thread: int

@@ -7,7 +7,13 @@ import attrs
 
 @attrs.frozen(kw_only=True)
 class DeviceInfo:
-    """A device that was found. Give its `selector` to `launch` as `device`."""
+    """A device that was found. Give its `selector` to `launch` as `device`.
+
+    Attributes:
+        name, driver: As the driver reports them.
+        slm_bytes: The most that a work-group may have.
+        has_fp64: Whether it computes in fp64.
+    """
 
     selector: str
     name: str

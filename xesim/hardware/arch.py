@@ -13,7 +13,17 @@ SLM_ALIGNMENT_BYTES = 64
 
 @attrs.frozen(cache_hash=True)
 class Arch:
-    """One GPU architecture."""
+    """One GPU architecture.
+
+    Attributes:
+        name, title: What `arch=` takes, and Intel's name for the architecture.
+        register_bytes: The size of one register.
+        slm_bytes: The most that a work-group may have.
+        has_block_2d, has_named_barriers: Whether it has 2D block messages, and named barriers.
+        pitch_multiple_bytes: What the pitch of a 2D surface must be a multiple of.
+        max_block_1d_bytes: The most that one 1D block message moves.
+        dpas_n: The columns of one DPAS.
+    """
 
     name: str
     title: str

@@ -69,7 +69,12 @@ def _image(block: Block2d) -> tuple[Array, int]:
 
 @attrs.frozen
 class Descriptor:
-    """The fields of a descriptor, as true sizes."""
+    """The fields of a descriptor, as true sizes.
+
+    Attributes:
+        base, width_bytes, height, pitch_bytes: The surface.
+        x, y, block_width, block_height, array_len: The blocks on it, as in `TDesc`.
+    """
 
     base: int
     width_bytes: int
@@ -82,6 +87,7 @@ class Descriptor:
     array_len: int
 
     def encode(self) -> list[int]:
+        """Its 16 dwords."""
         block = self.block_width - 1 | self.block_height - 1 << 8 | self.array_len - 1 << 16
         sizes = (self.width_bytes - 1, self.height - 1, self.pitch_bytes - 1)
         dwords = [uint32.wrap(field) for field in (self.base, self.base >> 32, *sizes, self.x, self.y, block)]
@@ -89,6 +95,7 @@ class Descriptor:
 
     @classmethod
     def decode(cls, dwords: Sequence[int]) -> Descriptor:
+        """From 16 dwords, or the first 8."""
         if len(dwords) not in (8, DESCRIPTOR_DWORDS):
             raise ValueError(f"a descriptor has 16 dwords, of which the first 8 will do; got {len(dwords)}")
         low, high, width, height, pitch, x, y, block = (uint32.wrap(int(dword)) for dword in dwords[:8])

@@ -17,7 +17,14 @@ POISON = 0xFF
 
 @attrs.frozen(eq=False, repr=False)
 class DType:
-    """An element type. Calling it converts: `xe.uint64(1)`, `xe.fp32(value)`."""
+    """An element type. Calling it converts: `xe.uint64(1)`, `xe.fp32(value)`.
+
+    Attributes:
+        name: As in `xe.fp16`.
+        dtype, numpy_name: The numpy type that holds it, and that type's name.
+        kind: "bool", "signed", "unsigned" or "float".
+        itemsize: In bytes.
+    """
 
     name: str
     kind: Literal["bool", "signed", "unsigned", "float"]
@@ -33,14 +40,17 @@ class DType:
 
     @property
     def bits(self) -> int:
+        """The size of an element in bits."""
         return 8 * self.itemsize
 
     @property
     def is_float(self) -> bool:
+        """Whether it is a floating-point type."""
         return self.kind == "float"
 
     @property
     def is_integer(self) -> bool:
+        """Whether it is a signed or unsigned integer, which `bool_` is not."""
         return self.kind in ("signed", "unsigned")
 
     @property

@@ -17,7 +17,12 @@ Severity = Literal["error", "warning"]
 
 @attrs.frozen
 class Party:
-    """One thread, at one line of source."""
+    """One thread, at one line of source.
+
+    Attributes:
+        file, line: The place in the source.
+        thread, group: Linear ids, or None for a fault of every thread.
+    """
 
     file: str
     line: int
@@ -32,6 +37,7 @@ class Party:
 
     @property
     def source(self) -> str:
+        """The text of the line."""
         return linecache.getline(self.file, self.line).strip()
 
 
@@ -41,6 +47,13 @@ class Finding(Drawable):
 
     Repeats at one line fold into one finding, which describes the first and has their `count`.
     `thread` and `group` are linear ids.
+
+    Attributes:
+        rule: The rule's id.
+        severity: "error" or "warning".
+        message, hint: What happened, and what to change.
+        file, line: The place in the source.
+        buffer: The name of the argument or of the SLM allocation.
     """
 
     rule: str

@@ -28,7 +28,13 @@ REASONS: dict[int, Any] = {CLIPPED: "clipped", PADDING: "padding", MASKED: "mask
 
 @attrs.frozen
 class BarrierEvent:
-    """A thread reaching a "barrier", an "arrive" or a "fence", or coming out of a "wait"."""
+    """A thread reaching a "barrier", an "arrive" or a "fence", or coming out of a "wait".
+
+    Attributes:
+        kind: Which of the four.
+        group, thread: Linear ids.
+        file, line: The place in the source.
+    """
 
     group: int
     thread: int
@@ -46,6 +52,19 @@ class Message(Drawable):
     """One hardware message. Fields that its kind lacks are None.
 
     Addresses count bytes from the start of the allocation, or of SLM.
+
+    Attributes:
+        kind: Such as "block_load".
+        x, y, w, h, array_len: Of a 2D message: the corner, size and number of its blocks. Widths are in units.
+        transpose, vnni: Whether a 2D load transposes, or packs for VNNI.
+        reg_bytes: The size of a 2D message's register image.
+        base, width_bytes, height, pitch_bytes: The surface of a 2D message.
+        addr, count: Where a 1D block starts, and its number of units.
+        offsets, pred, vector: Of a lane message: each lane's offset in bytes, which are enabled, and units to a lane.
+        l1, l2: Its cache hints.
+        buffer: The name of the argument or of the SLM allocation.
+        group, thread: Linear ids.
+        file, line: The place in the source.
     """
 
     kind: str

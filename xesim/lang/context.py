@@ -25,11 +25,15 @@ from xesim.lang.frames import user_stack
 
 @attrs.define
 class Recording:
-    """What immediate mode did during part of a program."""
+    """What immediate mode did during part of a program.
+
+    Attributes:
+        messages, findings: In the order that they arose.
+    """
 
     messages: list[Message] = attrs.Factory(list)
     findings: list[Finding] = attrs.Factory(list)
-    instructions: list[Instruction] = attrs.field(factory=list, repr=False)
+    _instructions: list[Instruction] = attrs.field(factory=list, repr=False)
 
 
 @attrs.define

@@ -13,7 +13,7 @@ class Composite:
     """An immutable attrs class that holds run-time values. Two of them merge field by field."""
 
     __slots__ = ()
-    STATIC: ClassVar[tuple[str, ...]] = ()
+    _STATIC: ClassVar[tuple[str, ...]] = ()
     """The fields that must be known while tracing, and so must agree."""
 
     @classmethod

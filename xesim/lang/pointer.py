@@ -27,7 +27,7 @@ MAX_SLM_ELEMS = 1 << 24
 class Geometry(Composite):
     """The shape of the array that a pointer was made from."""
 
-    STATIC = ("unit_axis",)
+    _STATIC = ("unit_axis",)
 
     shape: tuple[Scalar, ...]
     strides: tuple[Scalar, ...]
@@ -62,6 +62,10 @@ class Pointer(Composite):
 
     An array argument of a kernel is a pointer to the view's first element, and the view bounds what it can reach.
     Outside a launch, `Pointer(array)` makes one.
+
+    Attributes:
+        dtype: The type of the elements.
+        space: Global memory or SLM.
     """
 
     dtype: DType

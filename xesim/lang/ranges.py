@@ -11,7 +11,11 @@ from xesim.lang.numeric import Int
 
 
 class Range(Composite):
-    """Like Python's `range`, but a `for` over it is a run-time loop even if its bounds are known."""
+    """Like Python's `range`, but a `for` over it is a run-time loop even if its bounds are known.
+
+    Attributes:
+        start, stop, step: Each may be a run-time value.
+    """
 
     __slots__ = ("start", "step", "stop")
 

@@ -44,7 +44,7 @@ class TDesc(Composite, Drawable):
         array_len: How many blocks lie side by side.
     """
 
-    STATIC = tuple(BLOCK_LIMITS)
+    _STATIC = tuple(BLOCK_LIMITS)
 
     base: Pointer | int = attrs.field(converter=_base)
     width_bytes: Int

@@ -23,7 +23,12 @@ _MOST_RUNS = 1_000_000
 
 @attrs.frozen(kw_only=True, repr=False)
 class Benchmark:
-    """How long a kernel takes on one device. For a host function, its launches are added up."""
+    """How long a kernel takes on one device. For a host function, its launches are added up.
+
+    Attributes:
+        name: Of the kernel or host function.
+        device, lowering: Where it ran, and how its instructions became the device's.
+    """
 
     name: str
     device: DeviceInfo

@@ -22,7 +22,12 @@ from xesim.runtime.tolerance import Leeway, Tolerances
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
 class OutputCheck:
-    """One array that a launch writes, from the simulator and from the device."""
+    """One array that a launch writes, from the simulator and from the device.
+
+    Attributes:
+        name: Of the argument.
+        wrong: How many elements are outside the tolerance.
+    """
 
     name: str
     expected: Array
@@ -75,7 +80,11 @@ class OutputCheck:
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
 class CrossCheck:
-    """How a device's outputs compare with the simulator's. It is true if they agree."""
+    """How a device's outputs compare with the simulator's. It is true if they agree.
+
+    Attributes:
+        device, lowering: Where it ran, and how its instructions became the device's.
+    """
 
     device: DeviceInfo
     lowering: str

@@ -23,7 +23,11 @@ _LOOPS_SHOWN = 8
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
 class Disassembly:
-    """What Intel's compiler made of one launch. Nothing in it has been run."""
+    """What Intel's compiler made of one launch. Nothing in it has been run.
+
+    Attributes:
+        name, arch, lowering: The kernel, the GPU that it was compiled for, and "native" or "portable".
+    """
 
     name: str
     arch: Arch

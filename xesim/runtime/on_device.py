@@ -66,7 +66,11 @@ class DeviceLaunch:
 
 
 class DeviceRun(Run):
-    """A launch on a device. Its findings, messages, probes and cost are those of the simulator's run before it."""
+    """A launch on a device. Its findings, messages, probes and cost are those of the simulator's run before it.
+
+    Attributes:
+        device: Where it ran.
+    """
 
     def __init__(self, checked: Run, launch: DeviceLaunch, device_seconds: float | None) -> None:
         vars(self).update(vars(checked))

@@ -50,6 +50,12 @@ class Run(Drawable):
     """One launch of a kernel. Its results are in the arrays that it was given.
 
     Wherever a method takes an array, it takes an argument of the launch, any view of one, or its name.
+
+    Attributes:
+        name: Of the kernel.
+        arch: The GPU whose rules it was held to.
+        findings: Errors and warnings, without those that `allow` accepts.
+        messages: Their number, and with `trace=True` each of them.
     """
 
     def __init__(

@@ -57,7 +57,7 @@ class SteppingContext(Context):
         options = attrs.evolve(self._options, trace=True) if self._recordings else self._options
         log = self._stepper.run(instruction, options, self._await_turn)
         for recording in self._recordings:
-            recording.instructions.append(instruction)
+            recording._instructions.append(instruction)
         if log is not None:
             for recording in self._recordings:
                 recording.messages += messages_in(log)

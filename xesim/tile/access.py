@@ -27,7 +27,12 @@ Action = Literal["load", "store", "prefetch"]
 
 
 class Surface(NamedTuple):
-    """Where an access was, in memory terms: x runs along the contiguous axis. Sizes are in elements."""
+    """Where an access was, in memory terms: x runs along the contiguous axis. Sizes are in elements.
+
+    Attributes:
+        width, height, pitch_bytes: The surface's size.
+        x, y: The tile's corner on it.
+    """
 
     base: int
     """In bytes, from the start of the allocation."""
@@ -43,6 +48,10 @@ class Source(NamedTuple):
 
     A zero is "data" if memory held it, "clipped" if it lies outside the surface, and "padding" if the message
     made it up. An "untouched" register is in no message.
+
+    Attributes:
+        kind: Which of the four.
+        row: Of data, on the surface, in memory terms.
     """
 
     kind: str
@@ -54,7 +63,14 @@ class Source(NamedTuple):
 
 
 class Access(Static, Drawable):
-    """One tile load, store or prefetch. It has contents in immediate mode and under `debug=True`."""
+    """One tile load, store or prefetch. It has contents in immediate mode and under `debug=True`.
+
+    Attributes:
+        action: "load", "store" or "prefetch".
+        arch: The GPU whose rules it was held to.
+        tile_desc, dtype, msg_type, mem_layout: What was moved, by which messages, and how memory is laid out.
+        messages, findings: What it sent, and the rules that it broke.
+    """
 
     def __init__(self, action: Action, plan: Plan, at: Position, recording: Recording, tile: Tile | None) -> None:
         self.action, self.arch = action, current().arch
@@ -62,13 +78,14 @@ class Access(Static, Drawable):
         self.dtype, self.msg_type, self.mem_layout = plan.dtype, plan.message_type, plan.memory_layout
         self.messages: list[Message] = recording.messages
         self.findings: list[Finding] = recording.findings
-        self._plan, self._at, self._instructions = plan, at, recording.instructions
+        self._plan, self._at, self._instructions = plan, at, recording._instructions
         self._storage = tile.reg._storage if tile else None
         self.registers: Array | None = tile.reg.numpy() if tile and not current().is_tracing else None
         """The tile's elements afterwards, in register order."""
 
     @functools.cached_property
     def surface(self) -> Surface:
+        """Where in memory it was."""
         at, base = self._at, self._at.base
         x, y, width, height = map(int, self._plan.meant(at))
         return Surface(next(iter(base._buffers)).address + int(base._offset), width, height, int(at.pitch_bytes), x, y)

@@ -22,6 +22,13 @@ class CooperativeLoadHelper(Static, Drawable):
 
     A piece is never shorter than 16 along the contiguous axis. If that leaves some with nothing to load,
     `has_redundant_wg` is true, and their offsets lie outside the tile.
+
+    Attributes:
+        tile_desc, layout: The whole tile, and its memory's layout.
+        co_tile_desc: One piece.
+        tile_size_x, tile_size_y, block_size_x, block_size_y: Those of `co_tile_desc`.
+        coop_num_x, coop_num_y: How many pieces lie across the tile, and down it.
+        coop_remain_num_x, coop_remain_num_y: How many ids lie along the contiguous axis. The other is None.
     """
 
     def __init__(self, tile_desc: TileDesc, layout: str, num_cooperative_wg: int) -> None:

@@ -19,7 +19,13 @@ from xesim.lang.markers import Static
 
 
 class Block(NamedTuple):
-    """One block of a tile: where it lies in the tile, and where its registers start."""
+    """One block of a tile: where it lies in the tile, and where its registers start.
+
+    Attributes:
+        top, left, height, width: Its rows and columns in the tile.
+        start: The index of its first element in register order.
+        is_tail: Whether it is in the shorter last row of blocks.
+    """
 
     top: int
     left: int
@@ -30,6 +36,7 @@ class Block(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of its elements."""
         return self.height * self.width
 
 
@@ -43,6 +50,9 @@ class TileDesc(Static, Drawable):
 
     Blocks follow each other left to right, then top to bottom. If the block's height does not divide the tile's,
     the last row of blocks, the tail, is shorter. `reg_layout` is the order within a block.
+
+    Attributes:
+        block_size_x, block_size_y: A block's columns and rows.
     """
 
     tile_size_x: int = attrs.field(converter=operator.index)

@@ -23,9 +23,12 @@ class MemDesc(Composite):
     All are in elements and in the tile's terms. `pitch` is the distance between rows, or between columns if
     `layout` is "col_major". Sizes and layout default from a 1-D or 2-D array that has a unit stride.
     `alignment` is a promise, in elements, that lets payloads use wider message units.
+
+    Attributes:
+        base: A pointer to the surface's first element.
     """
 
-    STATIC = ("alignment",)
+    _STATIC = ("alignment",)
 
     base: Pointer
     width: Int

@@ -44,7 +44,7 @@ class Rand(Composite):
     The key is `seed`. Lane l's 128-bit counter starts at `offset + ((subseq * simd + l) << 64)`.
     """
 
-    STATIC = ("round",)
+    _STATIC = ("round",)
     __slots__ = ("_counter", "_key", "round")
 
     def __init__(self, seed: Int, subseq: Int, offset: Int, simd: int = 16, round: int = 7) -> None:
@@ -76,6 +76,10 @@ class DropoutFwd(Composite):
     """`dropout_fwd_t`: zeroes each of `size` elements whose draw is below `threshold`, and scales the others.
 
     For a probability p, `threshold` is `p * 2**32`.
+
+    Attributes:
+        rand_gen: The `Rand` that it draws from.
+        scale: What the kept elements are multiplied by.
     """
 
     __slots__ = ("_mask", "rand_gen", "scale", "threshold")

@@ -21,6 +21,9 @@ class Tile(Composite, Drawable):
     """A matrix in one thread's registers. It starts undefined, unless `fill` gives every element a value.
 
     As in XeTLA, a tile also has its descriptor's fields, such as `tile_size_x`.
+
+    Attributes:
+        dtype, desc: The type of its elements, and its `TileDesc`.
     """
 
     __slots__ = ("_reg", "desc", "dtype")

@@ -26,6 +26,11 @@ class Comparison(Drawable):
     """How two arrays differ. It is true if they agree.
 
     Descriptions speak of rows and columns: the last axis is the columns, and all others together the rows.
+
+    Attributes:
+        expected, actual: The two arrays.
+        rtol, atol: The tolerance that was used.
+        culprit: With a run, who wrote the damage, if one party did.
     """
 
     expected: Array

@@ -32,6 +32,10 @@ class Culprit:
     """The thread, work-group or source line that wrote every wrong element and little else.
 
     A field that is None does not narrow it: `thread` without `group` is that thread of every work-group.
+
+    Attributes:
+        file, line: The place in the source.
+        wrote, wrong: How many elements it wrote, and how many of those are wrong.
     """
 
     group: int | None = None

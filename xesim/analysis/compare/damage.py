@@ -18,7 +18,11 @@ _SAMPLES = 512
 
 @attrs.frozen
 class Pattern:
-    """A kind of mistake that turns the expected array into the actual one."""
+    """A kind of mistake that turns the expected array into the actual one.
+
+    Attributes:
+        description, hint: What is seen, and its likely cause.
+    """
 
     name: str
     """One of "rounding", "transposed", "vnni", "register-order", "shifted", "pitch", "tail-missing", "clipped",

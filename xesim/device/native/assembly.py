@@ -20,6 +20,7 @@ class Assembly:
     """Some Xe assembly. `print` it for the text."""
 
     lines: tuple[str, ...]
+    """Its instructions and labels."""
 
     @classmethod
     def parse(cls, text: str) -> Assembly:

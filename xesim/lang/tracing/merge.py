@@ -81,7 +81,7 @@ class Merge:
                 if not all(key in each for each in versions):
                     raise Unmergeable(UNASSIGNED)
                 parts = [each[key] for each in versions]
-                if key in getattr(item, "STATIC", ()) and isinstance(item, Composite) and len(set(parts)) > 1:
+                if key in getattr(item, "_STATIC", ()) and isinstance(item, Composite) and len(set(parts)) > 1:
                     raise Unmergeable(f"has a {key} of {parts[0]} on one path and another on another")
                 merged[key] = self.value(parts, (*path, key))
             except Unmergeable as reason:
