@@ -100,6 +100,7 @@ from xesim.runtime.immediate import immediate
 from xesim.runtime.launch import launch
 from xesim.runtime.on_device import DeviceRun
 from xesim.runtime.run import KernelError, Run
+from xesim.runtime.sweep import Sweep, SweepRow, sweep
 from xesim.tile.access import Access, tile_load, tile_prefetch, tile_store
 from xesim.tile.cooperative import CooperativeLoadHelper
 from xesim.tile.desc import TileDesc
@@ -155,6 +156,8 @@ __all__ = [
     "RegLayout",
     "Run",
     "Scalar",
+    "Sweep",
+    "SweepRow",
     "TDesc",
     "Tile",
     "TileDesc",
@@ -225,6 +228,7 @@ __all__ = [
     "sqrt",
     "store_2d",
     "store_block",
+    "sweep",
     "tanh",
     "tf32",
     "tile_broadcast",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 from collections.abc import Callable, Iterator
 
 import attrs
@@ -20,10 +21,21 @@ class Observer:
 
 
 _observers = [Observer()]  # not a context variable, since the script may launch from threads of its own
+_own: contextvars.ContextVar[Observer | None] = contextvars.ContextVar("observer", default=None)
 
 
 def observer() -> Observer:
-    return _observers[-1]
+    return _own.get() or _observers[-1]
+
+
+@contextlib.contextmanager
+def observing_here(own: Observer) -> Iterator[None]:
+    """Within it, this thread's launches have this observer and no other. The points of a sweep may run side by side."""
+    token = _own.set(own)
+    try:
+        yield
+    finally:
+        _own.reset(token)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,81 @@
+"""`sweep` itself: its options, its progress bar, and Ctrl-C."""
+
+from __future__ import annotations
+
+import numbers
+import uuid
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from typing import Any
+
+import attrs
+
+from xesim.lang.kernel import Kernel
+from xesim.runtime.sweep.dispatch import run_trials
+from xesim.runtime.sweep.points import make_points, name_of
+from xesim.runtime.sweep.table import Sweep, SweepRow
+from xesim.runtime.sweep.trial import SKIPPED, Parcel, Stop, Trial
+
+
+def sweep(
+    function: Callable[..., Any],
+    points: Iterable[Mapping[str, Any]] | None = None,
+    *,
+    executor: Executor | None = None,
+    timeout: float | None = None,
+    progress: bool = True,
+    **axes: Iterable[Any],
+) -> Sweep:
+    """Calls a function at every combination of its arguments, and tabulates legality, correctness and cost.
+
+    No point's failure stops the others. Ctrl-C ends the sweep with a warning, and gives the rows that are done.
+
+    Args:
+        function: Makes its arrays, and launches kernels or calls host functions. Every launch is counted. It returns
+            `xe.compare(expected, actual)`, a bool or nothing; or a dict of more columns, with that as "correct".
+        points: Dicts of arguments that go together. Each is combined with all the axes.
+        executor: Runs the points: threads, processes, or Dask's `client.get_executor()`. By default, this thread.
+        timeout: A simulated launch that runs for more seconds than this is stopped, and its point fails.
+        progress: Whether to show a bar.
+        axes: The values of each argument, as a list, or as a dict whose keys name them in the table.
+    """
+    from tqdm.auto import tqdm  # slow to import
+
+    _check_options(function, executor, timeout)
+    made, name = make_points(function, points, axes), name_of(function)
+    parcel, stop = Parcel(function), Stop(uuid.uuid4().hex)
+    trials = {index: Trial(parcel, Parcel(each.arguments), timeout, stop) for index, each in enumerate(made)}
+    rows, statuses = [SKIPPED] * len(made), Counter[str]()
+    with tqdm(desc=name, total=len(made), unit="point", leave=False, disable=not progress) as bar:
+
+        def deliver(index: int, row: SweepRow) -> None:
+            rows[index] = row
+            statuses[row.status] += 1
+            bar.set_postfix(statuses, refresh=False)
+            bar.update()
+
+        try:
+            run_trials(trials, executor, deliver)
+        except KeyboardInterrupt:
+            stop.set()
+    if skipped := sum(row.status == "skipped" for row in rows):
+        message = f"the sweep was interrupted, and skipped {skipped:,} of its {len(rows):,} points"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    pairs = enumerate(zip(rows, made, strict=True))
+    return Sweep(
+        name, (attrs.evolve(row, index=index, point=each.arguments, labels=each.labels) for index, (row, each) in pairs)
+    )
+
+
+def _check_options(function: object, executor: object, timeout: object) -> None:
+    if isinstance(function, Kernel) or not callable(function):
+        raise TypeError(
+            f"sweep takes a function that makes a point's arrays and launches a kernel on them, not {function!r}"
+        )
+    if executor is not None and not isinstance(executor, Executor):
+        advice = "; pass client.get_executor()" if hasattr(executor, "get_executor") else ""
+        raise TypeError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}{advice}")
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and float(timeout) > 0):
+        raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
