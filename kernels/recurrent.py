@@ -52,7 +52,7 @@ class _Cell:
 
         # A loaded vector has rows and columns, so from here on the tiles are read as matrices too.
         update = _sigmoid(from_input(_UPDATE, from_state(_UPDATE)).matrix)
-        previous = state.load(*update.shape, *multiply.corner(item, x, y))
+        previous = state.load(acc.tile_size_y, acc.tile_size_x, *multiply.corner(item, x, y))
         acc.matrix = (1 - update) * acc.matrix + update * previous
         return acc
 
@@ -124,7 +124,7 @@ def gru(
     start, states = _alike(first, result, arch)
     tiling = tiling or GemmTiling.choose(batch, hidden, dtype, arch, compact=True)
     arguments = Matrix.of(inputs, arch, "x"), start, cells, states, GroupGemm(tiling, arch), steps
-    groups = groups_for(batch, tiling.wg_tile_m), 1
+    groups = groups_for(batch, tiling.wg_tile_m)
     return xe.launch(gru_kernel, *arguments, groups=groups, threads=tiling.threads, **options)
 
 
