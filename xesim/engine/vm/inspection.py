@@ -13,7 +13,7 @@ from xesim.hardware.arch import CACHE_LINE_BYTES
 surface_field = inlined(block2d.surface_field)
 surface_faults = inlined(surface_checks.surface_faults)
 _SURFACE_FAULTS = surface_checks.SURFACE_FAULTS
-_LINE_SHIFT = CACHE_LINE_BYTES.bit_length() - 1
+LINE_SHIFT = CACHE_LINE_BYTES.bit_length() - 1
 
 
 class Traffic(Record):
@@ -51,8 +51,8 @@ def count_rows(tallies: int, address: int, nbytes: int, rows: int, pitch: int) -
     alike = 1 if pitch & CACHE_LINE_BYTES - 1 else rows
     for row in range((rows if alike == 1 else min(rows, 1)) if nbytes else 0):
         start, end = address + row * pitch, address + row * pitch + nbytes
-        traffic.lines += alike * ((end - 1 >> _LINE_SHIFT) - (start >> _LINE_SHIFT) + 1)
-        traffic.whole_lines += alike * max((end >> _LINE_SHIFT) - (start + CACHE_LINE_BYTES - 1 >> _LINE_SHIFT), 0)
+        traffic.lines += alike * ((end - 1 >> LINE_SHIFT) - (start >> LINE_SHIFT) + 1)
+        traffic.whole_lines += alike * max((end >> LINE_SHIFT) - (start + CACHE_LINE_BYTES - 1 >> LINE_SHIFT), 0)
 
 
 @compiled
@@ -100,11 +100,11 @@ def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame:
         misaligned = lane if misaligned < 0 and at & mask else misaligned
         if at != end or at < highest:
             count_rows(tallies, start, end - start, 1, 0)
-            shares_line = at >= highest and at >> _LINE_SHIFT == highest - 1 >> _LINE_SHIFT
+            shares_line = at >= highest and at >> LINE_SHIFT == highest - 1 >> LINE_SHIFT
             for other in range(lane if at < highest else 0):
                 if read8(frame + step.predicates + other):
                     there = address + lane_offset(step, frame, base, other)
-                    shares_line |= there >> _LINE_SHIFT == at >> _LINE_SHIFT
+                    shares_line |= there >> LINE_SHIFT == at >> LINE_SHIFT
                     if abs(there - at) < nbytes and duplicate < 0 and step.action == steps.STORE:
                         duplicate, twin = lane, other
             traffic.lines -= shares_line

@@ -5,11 +5,10 @@ from __future__ import annotations
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.bounds import transfer
 from xesim.engine.vm.compilation import compiled, inlined
-from xesim.engine.vm.inspection import count_rows, surface_faults, traffic_of
+from xesim.engine.vm.inspection import LINE_SHIFT, count_rows, surface_faults, traffic_of
 from xesim.engine.vm.ledger import enter, has_room, ledger_at
-from xesim.engine.vm.primitives import WORD, address_of, prefetch, read8, read32, read64
-from xesim.engine.vm.state import Group, Machine, Thread, flight_at, memory_at, tally_at
-from xesim.hardware.arch import CACHE_LINE_BYTES
+from xesim.engine.vm.primitives import WORD, address_of, copy, expect_short_loops, prefetch, read8, read32, read64
+from xesim.engine.vm.state import Group, Machine, Memory, Thread, flight_at, memory_at, tally_at
 from xesim.hardware.block2d import SURFACE_LIMIT
 
 _CACHED_BYTES = 1 << 20
@@ -17,57 +16,79 @@ _CACHED_BYTES = 1 << 20
 
 
 @compiled
-def send_plainly(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
-    """Sends a burst, and gives how many it sent. It leaves any other message to `send`, and the first visit too."""
-    step, frame = steps.block_2d_at(pc), thread.frame
-    buffer, offset = read32(frame + step.buffer), read64(frame + step.offset)
-    memory, tallies = memory_at(machine.buffers + buffer * state.MEMORY_BYTES), machine.tallies + step.tallies
-    if step.mode | memory.gap_axes | machine.watching or tally_at(tallies).count == 0 or not 0 <= offset < memory.size:
+def send_run(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
+    """Sends a burst of 1D blocks, or lanes that follow each other. Gives how many it sent: none, if it cannot."""
+    expect_short_loops()
+    step, frame = steps.lanes_at(pc), thread.frame
+    memory, offset = _memory_of(machine, frame, pc), read64(frame + step.offset)
+    if not _may_go_plainly(machine, memory, offset, pc):
         return 0
-    nbytes, rows, pitch, blocks = step.data_bytes * step.burst, 1, 0, 1
-    if step.opcode == steps.BLOCK_2D:
-        nbytes, rows, blocks = step.block_width * step.unit, step.block_height, step.array_len * step.burst
-        width, height, pitch = read32(frame + step.width), read32(frame + step.height), read32(frame + step.pitch)
-        x, y = read32(frame + step.x) + step.displacement, read32(frame + step.y)
-        is_whole = (x | y | width - x * step.unit - blocks * nbytes | height - y - rows) >= 0
-        if not is_whole or (width - 1 | height - 1 | pitch - 1) & -SURFACE_LIMIT:
-            return 0
-        is_legal = not machine.checking or (
-            offset + (height - 1) * pitch + width <= memory.size
-            and not surface_faults(memory.address + offset, width, height, pitch, x, step.unit, step.transposed)
-            and not nbytes & 3
-        )
-        offset += y * pitch + x * step.unit
-    elif step.opcode == steps.BLOCK_1D:
-        offset += step.displacement
+    if step.opcode == steps.BLOCK_1D:
+        nbytes, offset = step.data_bytes, offset + step.displacement
         is_legal = offset >= 0 and not memory.address + offset & step.unit - 1
     else:
-        lanes = steps.lanes_at(pc)
-        first, nbytes = read64(frame + lanes.offsets), lanes.lanes * lanes.unit
-        is_legal = -offset <= first < memory.size and _is_one_run(lanes, frame)
+        nbytes, first = step.lanes * step.unit, read64(frame + step.offsets)
+        is_legal = -offset <= first < memory.size and _is_one_run(step, frame)
         offset += first
-    span = blocks * nbytes
-    if not is_legal or offset + (rows - 1) * pitch + span > memory.size:
+    span = nbytes * step.burst
+    if not is_legal or offset + span > memory.size or not _account(machine, group, thread, pc, offset, nbytes, 1, 1, 0):
         return 0
-    if machine.checking and not _account(machine, group, thread, pc, buffer, offset, span, rows, pitch):
+    if step.action != steps.PREFETCH:  # there are no caches
+        host, data = memory.host + (group.slm if memory.in_slm else 0) + offset, frame + step.data
+        copy(host if step.action == steps.STORE else data, data if step.action == steps.STORE else host, span)
+        _look_ahead(machine, memory, pc, host, span, 1, 0)
+    return step.burst
+
+
+@compiled
+def send_blocks(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
+    """The same for a burst of 2D messages."""
+    expect_short_loops()
+    step, frame = steps.block_2d_at(pc), thread.frame
+    memory, offset = _memory_of(machine, frame, pc), read64(frame + step.offset)
+    nbytes, rows, blocks = step.block_width * step.unit, step.block_height, step.array_len * step.burst
+    width, height, pitch = read32(frame + step.width), read32(frame + step.height), read32(frame + step.pitch)
+    x, y = read32(frame + step.x) + step.displacement, read32(frame + step.y)
+    is_whole = (x | y | width - x * step.unit - blocks * nbytes | height - y - rows) >= 0
+    is_encodable = not (width - 1 | height - 1 | pitch - 1) & -SURFACE_LIMIT
+    if not (is_whole and is_encodable and _may_go_plainly(machine, memory, offset, pc)):
         return 0
-    for member in range(step.burst):
-        tally_at(machine.tallies + steps.send_at(pc + member * step.length).tallies).count += 1
-    if step.action == steps.PREFETCH:  # there are no caches
-        return step.burst
-    host, data = memory.host + (group.slm if memory.in_slm else 0) + offset, frame + step.data
-    # Memory is walked along its rows if there are enough blocks side by side, and otherwise down each block.
-    is_wide, storing = blocks > 2, step.action == steps.STORE
-    outer, host_step, data_step = (rows, pitch, nbytes) if is_wide else (blocks, nbytes, rows * nbytes)
-    inner, host_pitch, data_pitch = (blocks, nbytes, rows * nbytes) if is_wide else (rows, pitch, nbytes)
-    for at in range(outer):
-        transfer(host + at * host_step, host_pitch, data + at * data_step, data_pitch, nbytes, inner, storing)
-    if memory.size > _CACHED_BYTES:
-        _look_ahead(tallies, host, span, rows, pitch)
+    is_legal = not machine.checking or (
+        offset + (height - 1) * pitch + width <= memory.size
+        and not surface_faults(memory.address + offset, width, height, pitch, x, step.unit, step.transposed)
+        and not nbytes & 3
+    )
+    offset += y * pitch + x * step.unit
+    if not is_legal or offset + (rows - 1) * pitch + blocks * nbytes > memory.size:
+        return 0
+    if not _account(machine, group, thread, pc, offset, nbytes, step.array_len, rows, pitch):
+        return 0
+    if step.action != steps.PREFETCH:
+        host, data = memory.host + (group.slm if memory.in_slm else 0) + offset, frame + step.data
+        # Memory is walked along its rows if there are enough blocks side by side, and otherwise down each block.
+        is_wide, storing = blocks > 2, step.action == steps.STORE
+        outer, host_step, data_step = (rows, pitch, nbytes) if is_wide else (blocks, nbytes, rows * nbytes)
+        inner, host_pitch, data_pitch = (blocks, nbytes, rows * nbytes) if is_wide else (rows, pitch, nbytes)
+        for at in range(outer):
+            transfer(host + at * host_step, host_pitch, data + at * data_step, data_pitch, nbytes, inner, storing)
+        _look_ahead(machine, memory, pc, host, blocks * nbytes, rows, pitch)
     return step.burst
 
 
 @inlined
+def _memory_of(machine: Machine, frame: int, pc: int) -> Memory:
+    return memory_at(machine.buffers + read32(frame + steps.send_at(pc).buffer) * state.MEMORY_BYTES)
+
+
+@inlined
+def _may_go_plainly(machine: Machine, memory: Memory, offset: int, pc: int) -> bool:
+    """The first visit to a message goes the long way, which notes who made it."""
+    step = steps.send_at(pc)
+    is_special = step.mode | memory.gap_axes | machine.watching
+    return not is_special and tally_at(machine.tallies + step.tallies).count > 0 and 0 <= offset < memory.size
+
+
+@compiled
 def _is_one_run(step: steps.Lanes, frame: int) -> bool:
     """Whether every lane is enabled, and goes on from the one before."""
     first, differences = read64(frame + step.offsets), (step.vector - 1) | (step.action >= steps.ATOMIC)
@@ -78,41 +99,69 @@ def _is_one_run(step: steps.Lanes, frame: int) -> bool:
 
 
 @inlined
-def _look_ahead(tallies: int, host: int, span: int, rows: int, pitch: int) -> None:
+def _look_ahead(machine: Machine, memory: Memory, pc: int, host: int, span: int, rows: int, pitch: int) -> None:
     """An instruction mostly moves on by as much as it last did, in jumps that the CPU's prefetcher cannot follow."""
-    traffic = traffic_of(tallies)
-    ahead, traffic.last_host = 2 * host - traffic.last_host, host
-    for row in range(rows):
-        for line in range(span // CACHE_LINE_BYTES + 1):
-            prefetch(ahead + row * pitch + line * CACHE_LINE_BYTES)
+    if memory.size > _CACHED_BYTES:
+        traffic = traffic_of(machine.tallies + steps.send_at(pc).tallies)
+        ahead, traffic.last_host = 2 * host - traffic.last_host, host
+        for row in range(rows):
+            for line in range((span >> LINE_SHIFT) + 1):
+                prefetch(ahead + row * pitch + (line << LINE_SHIFT))
 
 
 @inlined
 def _account(
-    machine: Machine, group: Group, thread: Thread, pc: int, buffer: int, offset: int, span: int, rows: int, pitch: int
+    machine: Machine,
+    group: Group,
+    thread: Thread,
+    pc: int,
+    offset: int,
+    nbytes: int,
+    blocks: int,
+    rows: int,
+    pitch: int,
 ) -> bool:
-    """Counts and records the messages of a burst, unless a ledger needs more room."""
-    step, memory = steps.block_2d_at(pc), memory_at(machine.buffers + buffer * state.MEMORY_BYTES)
-    blocks, nbytes = 1, step.data_bytes if step.opcode == steps.BLOCK_1D else span
-    if step.opcode == steps.BLOCK_2D:
-        blocks, nbytes = step.array_len, step.block_width * step.unit
-    if memory.domain and step.action != steps.PREFETCH:
-        if not has_room(machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), blocks * step.burst):
-            return False
-        flight = flight_at(machine.flight)
-        flight.buffer, flight.memory, flight.site = buffer, address_of(memory), step.site
-        if memory.in_slm or span == nbytes:
-            for member in range(step.burst):
-                flight.site = step.site + member
-                for block in range(blocks):
-                    start, register = offset + (member * blocks + block) * nbytes, block * rows * nbytes
-                    enter(machine, group, thread, flight, step.action, start, register, nbytes, rows, pitch, nbytes)
-        else:
-            flight.blocks = blocks
-            enter(machine, group, thread, flight, step.action, offset, 0, span, rows, pitch, nbytes)
-            flight.blocks = 0
+    """Counts and records a burst of messages of `blocks` blocks each, unless a ledger needs more room."""
+    step, memory = steps.send_at(pc), _memory_of(machine, thread.frame, pc)
+    is_kept = memory.domain != 0 and step.action != steps.PREFETCH
+    if is_kept and not _record_burst(machine, group, thread, pc, offset, nbytes, blocks, rows, pitch):
+        return False
     for member in range(step.burst):
         tallies = machine.tallies + steps.send_at(pc + member * step.length).tallies
-        count_rows(tallies, memory.address + offset + member * blocks * nbytes, blocks * nbytes, rows, pitch)
-    thread.last_site, thread.last_buffer, thread.last_offset = step.site, buffer, offset
+        tally_at(tallies).count += 1
+        if machine.checking:
+            count_rows(tallies, memory.address + offset + member * blocks * nbytes, blocks * nbytes, rows, pitch)
+    thread.last_site, thread.last_buffer, thread.last_offset = step.site, read32(thread.frame + step.buffer), offset
+    return True
+
+
+@compiled
+def _record_burst(
+    machine: Machine,
+    group: Group,
+    thread: Thread,
+    pc: int,
+    offset: int,
+    nbytes: int,
+    blocks: int,
+    rows: int,
+    pitch: int,
+) -> bool:
+    """Global memory gets one record for it all. SLM's are searched in the machine, and so need one for each block."""
+    expect_short_loops()
+    step, flight, memory = steps.send_at(pc), flight_at(machine.flight), _memory_of(machine, thread.frame, pc)
+    count = blocks * step.burst
+    if not has_room(machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), count):
+        return False
+    flight.buffer, flight.memory, flight.site = read32(thread.frame + step.buffer), address_of(memory), step.site
+    if memory.in_slm:
+        for member in range(step.burst):
+            flight.site = step.site + member
+            for block in range(blocks):
+                start, register = offset + (member * blocks + block) * nbytes, block * rows * nbytes
+                enter(machine, group, thread, flight, step.action, start, register, nbytes, rows, pitch, nbytes)
+    else:
+        flight.blocks = blocks if count > 1 else 0
+        enter(machine, group, thread, flight, step.action, offset, 0, count * nbytes, rows, pitch, nbytes)
+        flight.blocks = 0
     return True
