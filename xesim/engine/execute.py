@@ -11,7 +11,7 @@ import numpy as np
 from xesim.engine.assembly.assemble import Executable, assemble
 from xesim.engine.assembly.observe import Options
 from xesim.engine.grid import Grid
-from xesim.engine.ledgers import BYTES_PER_BYTE, place
+from xesim.engine.ledgers import BYTES_PER_BYTE, Placement, place
 from xesim.engine.log import Binding, Log
 from xesim.engine.memory import HostMemory, address_of, describe_slm
 from xesim.engine.vm import state
@@ -82,9 +82,10 @@ class _Launch:
     ) -> None:
         self._checked = checked
         self._stall: Stall | None = None
-        written = {buffer.index for buffer in program.written}
-        spans = [(each.host, each.size) for each in arrays]
-        self._placements = place(spans, [checked and index in written for index in range(len(arrays))])
+        self._placements = [Placement(0, 0, 0)] * len(arrays)
+        if checked:
+            written = [each in program.written for each in program.buffers]
+            self._placements = place([(each.host, each.size) for each in arrays], written)
         self._program, self._executable, self._queue = program, executable, Queue(grid)
         self._workers: list[tuple[Worker, Array]] = []
         self._failure: BaseException | None = None

@@ -101,7 +101,8 @@ class Worker:
         machine.threads, machine.frame_bytes, machine.slm_bytes = grid.thread_count, frame_bytes, slm_bytes
         machine.checking, machine.preset, machine.preset_bytes = checked, ctypes.addressof(self._preset), len(preset)
         self._flight, machine.flight = state.Flight.new()
-        self.ledger, self._slm_ledgers = Ledger(LEDGER_BYTES + ledger_bytes), dict[int, Ledger]()
+        self.ledger = Ledger(LEDGER_BYTES + ledger_bytes)
+        self._slm_ledgers: dict[int, Ledger] = {}
         self.sweep = Sweep(machine.threads, slm_bytes) if checked and slm_bytes else None
         machine.ledger, machine.sweep = self.ledger.address, self.sweep.address if self.sweep else 0
         machine.range_y, machine.range_z = (1, 1, *grid.groups)[-2:]

@@ -116,7 +116,8 @@ class Arguments:
         return lambda supplier: whole(supplier).add_bytes(offset(supplier)).cast(pointer.dtype)
 
     def _record(self, name: str, value: Any, hint: Hint) -> Maker:
-        kind, makers = type(value), dict[Hashable, Maker]()
+        makers: dict[Hashable, Maker] = {}
+        kind = type(value)
         self.known.append(kind)
         for key, part in (fields_of(value) or {}).items():
             suffix, own = hints.of_part(kind, key, hint)

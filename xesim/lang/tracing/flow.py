@@ -165,10 +165,10 @@ def _with_exits(tracer: Tracer, iterate: Callable[[Join], Any], otherwise: Code 
 
 
 def _leave_unless(condition: Scalar | bool, join: Join) -> None:
-    def go() -> NoReturn:
+    if isinstance(condition, Scalar):
+        joins.leave_unless(Tracer.current(), condition, join)
+    elif not condition:
         raise Leave(join)
-
-    branch(condition, None, go)
 
 
 def for_loop(iterable: Iterable[Any], body: Callable[[Any], Any], otherwise: Code | None) -> None:

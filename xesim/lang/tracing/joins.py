@@ -120,11 +120,20 @@ def branch(tracer: Tracer, condition: Scalar, then: Callable[[], Any], otherwise
     node, end = If(tracer.own(condition._read()), [], [], tracer.origin()), Join()
     tracer.add(node)
     entry = tracer.snapshot(then, otherwise)
-    for body, arm in ((node.then, then), (node.otherwise, otherwise)):
-        tracer.restore(entry)
-        with tracer.region(body, entry):
-            _follow(tracer, arm, end, jump=False)
+    with tracer.region(node.then, entry):
+        _follow(tracer, then, end, jump=False)
+    tracer.restore(entry)
+    with tracer.region(node.otherwise, entry):
+        _follow(tracer, otherwise, end, jump=False)
     return end.resolve(tracer)
+
+
+def leave_unless(tracer: Tracer, condition: Scalar, join: Join) -> None:
+    """A branch in which no code of the user's runs, so that there is nothing to wind back or to merge."""
+    node = If(tracer.own(condition._read()), [], [], tracer.origin())
+    tracer.add(node)
+    with tracer.writing_to(node.otherwise):
+        join.arrive(tracer)
 
 
 def loop(tracer: Tracer, iteration: Callable[[], Any]) -> NoReturn:

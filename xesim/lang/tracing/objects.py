@@ -67,6 +67,8 @@ def _has_attributes(kind: type) -> bool:
 
 def fields_of(item: Any) -> Fields | None:
     """The parts of a variable, container or instance that can be assigned to, or None if it is no such thing."""
+    if type(item) is types.FunctionType:
+        return None
     if isinstance(item, types.CellType):
         try:
             return {CONTENTS: item.cell_contents}
@@ -188,18 +190,21 @@ def globals_of(function: types.FunctionType) -> list[tuple[dict[str, Any], str]]
     return found
 
 
+_LEAD_NOWHERE = frozenset({Global, types.CellType, tuple, list, dict})
+
+
 class Links:
     """Finds what a function or an instance leads to besides its fields. It gives one `Global` for each variable."""
 
     def __init__(self) -> None:
         self._globals: dict[tuple[int, str], Global] = {}
+        self._named: dict[types.FunctionType, list[Global]] = {}
 
     def of(self, item: Any) -> list[Any]:
+        if type(item) in _LEAD_NOWHERE:
+            return []
         if isinstance(item, types.FunctionType):
-            return [
-                *attached_to(item),
-                *(self._global(*each) for each in globals_of(item) if each[0] is not sys.modules),
-            ]
+            return attached_to(item) + self._named_by(item)
         if isinstance(item, types.MethodType):
             return [item.__self__, item.__func__]
         if isinstance(item, functools.partial):
@@ -213,6 +218,15 @@ class Links:
         if isinstance(item, staticmethod | classmethod) or (callable(item) and hasattr(item, "__wrapped__")):
             return [item.__wrapped__]
         return [] if is_library(type(item).__module__) else [type(item)]
+
+    def _named_by(self, function: types.FunctionType) -> list[Global]:
+        """They are kept, unless it imports a module, which may not be there until it has run."""
+        if (named := self._named.get(function)) is None:
+            variables = globals_of(function)
+            named = [self._global(*each) for each in variables if each[0] is not sys.modules]
+            if len(named) == len(variables):
+                self._named[function] = named
+        return named
 
     def _global(self, namespace: dict[str, Any], name: str) -> Global:
         key = id(namespace), name

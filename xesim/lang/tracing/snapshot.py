@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
@@ -16,6 +17,11 @@ from xesim.lang.tracing.aliasing import Aliasing
 from xesim.lang.tracing.objects import ATOMS, Fields, Links, fields_of, hidden_state, set_fields
 
 _HOLD_NO_STATE = (Numeric, Composite, Static, Identity, DType, enum.Enum)
+
+
+@functools.lru_cache(maxsize=4096)
+def _holds_no_state(kind: type) -> bool:
+    return kind in ATOMS or issubclass(kind, _HOLD_NO_STATE)
 
 
 class Held(NamedTuple):
@@ -55,7 +61,7 @@ class Snapshot:
         pending = list(roots)
         while pending:
             item = pending.pop()
-            if type(item) in ATOMS or id(item) in seen or isinstance(item, _HOLD_NO_STATE):
+            if id(item) in seen or _holds_no_state(type(item)):
                 continue
             seen[id(item)] = item
             pending += links.of(item)
