@@ -5,7 +5,7 @@ BIN := .venv/bin
 DPEX_BIN := .venv-dpex/bin
 OCLOC := .venv-dpex/ocloc/ocloc
 
-.PHONY: demo test test-wheel test-device lint bench notebooks clean
+.PHONY: demo test test-wheel test-ptx test-cuda test-device lint bench notebooks clean
 
 demo: .venv/installed
 	$(BIN)/xesim demo
@@ -15,6 +15,13 @@ test: lint
 
 test-wheel: .venv/dev-installed
 	$(BIN)/pytest tests/install/test_fresh.py -k wheel
+
+# This compiles the library for NVIDIA GPUs, and needs none. test-cuda needs one.
+test-ptx: .venv/dev-installed .venv/cuda-installed
+	$(BIN)/pytest -n auto tests/ptx
+
+test-cuda: .venv/dev-installed .venv/cuda-installed
+	XESIM_TEST_DEVICE=cuda $(BIN)/pytest -n auto tests/device
 
 # The core tests run here too, which proves the engine on the old numba and numpy that numba-dpex needs.
 # Where Intel's offline compiler cannot be had, the tests of disassembly skip and say why.

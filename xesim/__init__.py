@@ -10,9 +10,9 @@ from types import ModuleType
 from xesim.analysis.compare import Comparison, compare
 from xesim.analysis.dumps import read_dump
 from xesim.analysis.probes import Probe
+from xesim.device.discovery import devices
 from xesim.device.errors import DeviceError
 from xesim.device.info import DeviceInfo
-from xesim.device.sycl.discovery import devices
 from xesim.hardware.arch import Arch, get_arch
 from xesim.hardware.choices import (
     AtomicOp,

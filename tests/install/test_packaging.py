@@ -30,7 +30,7 @@ def test_importing_xesim_leaves_the_devices_packages_alone():
     script = "import sys, xesim, xesim.cli.main; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "xesim.runtime.on_device" in modules
-    assert not {"numba_dpex", "dpctl", "dpnp"} & set(modules)
+    assert not {"numba_dpex", "dpctl", "dpnp", "cuda.bindings", "numba_cuda"} & set(modules)
 
 
 @pytest.fixture
