@@ -8,10 +8,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from xesim.cli import compare, demo, devices, explain, layout, run, tdesc
+from xesim.cli import compare, demo, devices, explain, layout, run, selftest, tdesc
 from xesim.cli.options import Status
+from xesim.device.errors import DeviceError
 
-_COMMANDS = (run, compare, layout, tdesc, explain, devices, demo)
+_COMMANDS = (run, compare, layout, tdesc, explain, devices, selftest, demo)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Status.interrupted
-    except (ValueError, OSError, argparse.ArgumentTypeError) as error:
+    except (ValueError, OSError, DeviceError, argparse.ArgumentTypeError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         print(f"xesim {arguments.command}: error: {cause}", file=sys.stderr)
         return Status.bad_input

@@ -17,7 +17,7 @@ from xesim.hardware.errors import ConfigError
 from xesim.hardware.rules import RULES, get_rule
 
 _CHECKS = ("raise", "report", "off")
-_LOWERINGS = ("auto", "native", "portable")
+LOWERINGS = ("auto", "native", "portable")
 _MAX_WORKERS = 1024
 
 
@@ -50,8 +50,8 @@ class Checks:
 
 
 def check_lowering(lowering: str, *, is_simulated: bool) -> None:
-    if not isinstance(lowering, str) or lowering not in _LOWERINGS:
-        raise ValueError(f"lowering must be one of {', '.join(map(repr, _LOWERINGS))}, not {lowering!r}")
+    if not isinstance(lowering, str) or lowering not in LOWERINGS:
+        raise ValueError(f"lowering must be one of {', '.join(map(repr, LOWERINGS))}, not {lowering!r}")
     if is_simulated and lowering != "auto":
         raise ValueError(f'lowering={lowering!r} needs a device, such as device="gpu"; the simulator lowers nothing')
 

@@ -5,7 +5,6 @@ Each moves 1, 2, 4 or 8 slots of consecutive units, a unit to a lane.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -15,6 +14,7 @@ from xesim.device.lowering.code import integer
 from xesim.device.lowering.dialect import LANES
 from xesim.device.lowering.frame import Frame
 from xesim.device.lowering.messages import Address
+from xesim.device.lowering.registers import Registers
 from xesim.device.lowering.units import DWORD
 from xesim.device.native import calls
 from xesim.device.native.shapes import split
@@ -59,15 +59,8 @@ def explain(op: ops.SendBlock1d, pieces: list[Piece]) -> str:
     return ", and ".join(reasons)
 
 
-def emit(
-    frame: Frame,
-    op: ops.SendBlock1d,
-    pieces: list[Piece],
-    address: Address,
-    data: Value | None,
-    portable: Callable[[], None],
-) -> None:
-    if not _is_strict(op):
+def emit(frame: Frame, op: ops.SendBlock1d, pieces: list[Piece], address: Address, data: Value | None) -> None:
+    if data is None or not _is_strict(op):
         _transfer(frame, op, pieces, address, data)
         return
     build = frame.code.ir
@@ -76,7 +69,7 @@ def emit(
         with aligned:
             _transfer(frame, op, pieces, address, data)
         with otherwise:
-            portable()
+            _by_lanes(frame.home(data), op, address)
 
 
 def _is_strict(op: ops.SendBlock1d) -> bool:
@@ -100,3 +93,17 @@ def _transfer(frame: Frame, op: ops.SendBlock1d, pieces: list[Piece], address: A
             symbol = calls.mangle(f"__spirv_SubgroupBlockReadINTEL_R{result}", pointer_code)
             vector: Llvm = calls.send(code, op, symbol, calls.vector_type(kind, slots), pointer)
             calls.write_slots(frame.home(data), first, vector)
+
+
+def _by_lanes(registers: Registers, op: ops.SendBlock1d, address: Address) -> None:
+    """All from one pointer: a compiler would lift each slot's own address out of loops, and run out of registers."""
+    code, build, alignment = registers.code, registers.code.ir, min(registers.unit, DWORD)
+    own = memory.pointer_to(code, registers.kind, address(build.zext(code.linear((code.lane, registers.unit)), I64)))
+    code.dialect.order_lanes(build)
+    for slot in code.repeat(registers.slots):
+        place = build.gep(own, [code.linear((slot, LANES))], inbounds=True)
+        if op.writes:
+            build.store(registers.load(slot), place, align=alignment)
+        else:
+            registers.store(slot, build.load(place, align=alignment))
+    code.dialect.order_lanes(build)

@@ -73,6 +73,7 @@ class SyclDevice:
     def __init__(self, queue: Any) -> None:
         self._queue = queue
         self.info = describe(queue.sycl_device)
+        self.gpu = intel_gpu(queue.sycl_device)
 
     def allocate(self, nbytes: int) -> Allocation:
         return Allocation(self._queue, nbytes)
@@ -81,10 +82,9 @@ class SyclDevice:
         """Refuses what the device cannot run. A program is built once."""
         self._check_threads(program, threads, self.info.max_threads)
         context, device = self._queue.sycl_context, self._queue.sycl_device
-        gpu = intel_gpu(device)
-        if gpu is None and lowering == "native":
+        if self.gpu is None and lowering == "native":
             raise refuse_native(self.info)
-        recipe = Recipe.choose(gpu, lowering, threads, register_bytes, is_cpu=self.info.kind == "cpu")
+        recipe = Recipe.choose(self.gpu, lowering, threads, register_bytes, is_cpu=self.info.kind == "cpu")
         place = context, device, recipe
         with _lock:
             builds = _built.setdefault(program, {})

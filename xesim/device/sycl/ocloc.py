@@ -14,6 +14,8 @@ from xesim.device.errors import DeviceError
 from xesim.hardware.arch import Arch
 
 _VARIABLE = "XESIM_OCLOC"
+_NO_KERNEL = "Intel_Symbol_Table_Void_Program"
+"""An empty kernel that the compiler adds to hold tables."""
 _ADVICE = (
     f"Put a recent one on the path, or name it in {_VARIABLE}. On Debian and Ubuntu the package is intel-ocloc; "
     "tools/get-ocloc.sh in xesim's folder unpacks the newest without installing it."
@@ -43,13 +45,14 @@ def compile_kernel(program: str, binary: bytes, arch: Arch, options: str) -> Com
         output = "-output", "kernel", "-output_no_suffix"
         _run(program, folder, arch, "compile", "-spirv_input", "-file", "kernel.spv", "-options", options, *output)
         _run(program, folder, arch, "disasm", "-file", "kernel.bin", "-dump", "parts")
-        listings = [each for each in folder.glob("parts/.text.*.asm") if "Symbol_Table" not in each.name]
+        listings = [each for each in folder.glob("parts/.text.*.asm") if _NO_KERNEL not in each.name]
         if len(listings) != 1:
             raise DeviceError(
                 f"{program} gave no assembly for {arch}; it is too old, or lacks its library libiga. {_ADVICE}"
             )
         # The description that a driver reads. It leaves out the sizes that are zero.
-        facts = dict(re.findall(r"(\w+): +(\d+)$", (folder / "parts/.ze_info").read_text(), re.MULTILINE))
+        kernels = (folder / "parts/.ze_info").read_text().split("\n  - name:")[1:]
+        facts = dict(re.findall(r"(\w+): +(\d+)\n", next(each for each in kernels if _NO_KERNEL not in each)))
         sizes = (int(facts.get(each, 0)) for each in ("spill_size", "private_size"))
         return Compiled(listings[0].read_text(), int(facts["grf_count"]), *sizes)
 

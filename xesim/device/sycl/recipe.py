@@ -14,9 +14,11 @@ from xesim.hardware.arch import Arch
 from xesim.ir.program import Program
 
 _EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
-_LARGE_REGISTER_FILE = {"level_zero": "-ze-opt-large-register-file", "opencl": "-cl-intel-256-GRF-per-thread"}
-_ROOM_FOR_VECTORS = 0.75
-"""The part of the usual 128 registers that addresses, scalars and message headers leave."""
+_REGISTER_OPTIONS = {
+    "usual": {},
+    "large": {"level_zero": "-ze-opt-large-register-file", "opencl": "-cl-intel-256-GRF-per-thread"},
+    "either": {"level_zero": "-ze-opt-enable-auto-large-GRF-mode", "opencl": "-cl-intel-enable-auto-large-GRF-mode"},
+}
 _KEPT_TRANSLATIONS = 32
 
 
@@ -25,17 +27,17 @@ class Recipe:
     is_cpu: bool
     builtins: Arch | None
     """The GPU whose builtins it uses, or None for the portable lowering."""
-    has_large_register_file: bool
+    register_file: str
+    """A key of `_REGISTER_OPTIONS`."""
 
     @classmethod
     def choose(cls, gpu: Arch | None, lowering: str, threads: int, register_bytes: int, *, is_cpu: bool) -> Recipe:
-        """`gpu` is None for a device that is no Intel GPU. With 256 registers, only half as many threads fit."""
-        is_large = (
-            gpu is not None
-            and register_bytes > _ROOM_FOR_VECTORS * gpu.register_budget_bytes / 2
-            and threads <= gpu.max_threads // 2
-        )
-        return cls(is_cpu, None if lowering == "portable" else gpu, is_large)
+        """`gpu` is None for a device that is no Intel GPU."""
+        if gpu is None or threads > gpu.max_threads // 2:  # with 256 registers, only half as many threads fit
+            register_file = "usual"
+        else:  # the estimate leaves out addresses and temporaries, of which only the compiler knows
+            register_file = "large" if register_bytes > gpu.register_budget_bytes // 2 else "either"
+        return cls(is_cpu, None if lowering == "portable" else gpu, register_file)
 
     @property
     def lowering(self) -> str:
@@ -45,7 +47,7 @@ class Recipe:
         return lower(program, SpirvDialect(is_cpu=self.is_cpu), self.builtins)
 
     def options(self, backend: str) -> str:
-        return f"{_EXACT_DIVISION} {_LARGE_REGISTER_FILE[backend]}" if self.has_large_register_file else _EXACT_DIVISION
+        return f"{_EXACT_DIVISION} {_REGISTER_OPTIONS[self.register_file].get(backend, '')}".strip()
 
 
 @functools.lru_cache(maxsize=_KEPT_TRANSLATIONS)
