@@ -91,7 +91,7 @@ def marked(kernel, shape, constants, **options):
     xe.devices()
     import dpnp
 
-    marks = dpnp.zeros(shape, np.uint8, device=CPU)
+    marks = dpnp.zeros(shape, dtype=np.uint8, device=CPU)
     xe.launch(kernel, np.zeros(1), tuple(marks), constants, device=CPU, **messages.OPTIONS | options)
     return marks.asnumpy()
 
