@@ -77,7 +77,11 @@ class CudaMirror(Mirror):
 
         self._owner = owner
         self._ordinal, start, size = (
-            int(driver.cuPointerGetAttribute(binding.CUpointer_attribute[f"CU_POINTER_ATTRIBUTE_{name}"], address))
+            int(
+                driver.cuPointerGetAttribute(
+                    getattr(binding.CUpointer_attribute, f"CU_POINTER_ATTRIBUTE_{name}"), address
+                )
+            )
             for name in ("DEVICE_ORDINAL", "RANGE_START_ADDR", "RANGE_SIZE")
         )
         lead = start % CACHE_LINE_BYTES
