@@ -5,14 +5,16 @@ from __future__ import annotations
 import argparse
 import math
 import re
+import reprlib
 
 import xesim as xe
 from xesim.cli import options
 from xesim.cli.options import AddParser, Status
 from xesim.hardware.arch import ARCHS
+from xesim.limits import MAX_TYPE_CHARS
 
 _EXAMPLE = "tile_desc_t<32, 16, 16, 8, reg_layout::vnni_tiled>"
-_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
 _DESC = re.compile(r"\b(?:tile_desc_t\s*<([^<>]*)>|TileDesc\(([^()]*)\))")
 _ELEMENT = re.compile(r"\btile_t\s*<\s*([\w:]+)\s*,")
 _CAST = re.compile(r"\([\w: ]*(int|_t|reg_layout)\)")
@@ -37,10 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         block_x, block_y = arguments.block or arguments.tile
         desc = xe.TileDesc(tile_x, tile_y, block_x, block_y, arguments.reg_layout or "tiled")
     elif arguments.type and not (arguments.tile or arguments.block or arguments.reg_layout):
-        source = _COMMENT.sub(" ", arguments.type)
-        desc = _parse_desc(source)
-        if dtype is None and (element := _ELEMENT.search(source)):
-            dtype = options.element_type(element[1])
+        desc, dtype = parse_type(arguments.type, dtype)
     else:
         raise ValueError(f"give either a type, such as '{_EXAMPLE}', or --tile with its other flags")
     picture = desc.draw(dtype=dtype or xe.fp16, arch=arguments.arch)
@@ -50,10 +49,19 @@ def run(arguments: argparse.Namespace) -> int:
     return Status.ok
 
 
+def parse_type(text: str, dtype: xe.DType | None = None) -> tuple[xe.TileDesc, xe.DType | None]:
+    """The descriptor in some C++; and unless `dtype` is given, the element type of a tile_t around it."""
+    if len(text) > MAX_TYPE_CHARS:
+        raise ValueError(f"{len(text):,} characters are more than the {MAX_TYPE_CHARS:,} that are read; paste one type")
+    source = _COMMENT.sub(" ", text)
+    desc, element = _parse_desc(source), _ELEMENT.search(source)
+    return desc, dtype or (options.element_type(element[1]) if element else None)
+
+
 def _parse_desc(source: str) -> xe.TileDesc:
     """As it is written in source, or as a compiler prints it in an error."""
     if not (match := _DESC.search(source)):
-        raise ValueError(f"there is no tile_desc_t in {source.strip()[:80]!r}; one looks like {_EXAMPLE}")
+        raise ValueError(f"there is no tile_desc_t in {reprlib.repr(source.strip())}; one looks like {_EXAMPLE}")
     parameters = [_CAST.sub("", each).strip() for each in (match[1] or match[2] or "").split(",")]
     if len(parameters) not in (4, 5):
         raise ValueError(f"a tile_desc_t has four sizes and a layout, and this has {len(parameters)} parameters")
@@ -65,6 +73,9 @@ def _parse_desc(source: str) -> xe.TileDesc:
 
 def _parse_size(text: str) -> int:
     try:
-        return math.prod(map(options.integer, text.split("*")))
+        size = math.prod(map(options.integer, text.split("*")))
     except argparse.ArgumentTypeError:
-        raise ValueError(f"{text!r} is not a number; put its value in its place") from None
+        raise ValueError(f"{reprlib.repr(text)} is not a number; put its value in its place") from None
+    if size.bit_length() > 32:
+        raise ValueError(f"{reprlib.repr(text)} does not fit in the uint32_t of a size")
+    return size

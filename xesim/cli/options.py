@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import enum
 import json
+import reprlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -36,7 +37,7 @@ def element_type(name: str) -> xe.DType:
     known = {each.numpy_name: xe.as_dtype(each.numpy_name) for each in ALL} | {each.name: each for each in ALL}
     if (dtype := known.get(_CPP_TYPES.get(plain, plain))) is None:
         names = ", ".join(each.name for each in ALL)
-        raise argparse.ArgumentTypeError(f"{name!r} is not an element type; use one of {names}")
+        raise argparse.ArgumentTypeError(f"{reprlib.repr(name)} is not an element type; use one of {names}")
     return dtype
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import reprlib
 from typing import NoReturn
 
 from xesim.hardware.errors import ConfigError
@@ -13,7 +14,7 @@ class Choice(enum.StrEnum):
 
     @classmethod
     def _missing_(cls, value: object) -> NoReturn:
-        raise ConfigError(f"{value!r} is not a {cls.__name__}; use one of {', '.join(cls)}")
+        raise ConfigError(f"{reprlib.repr(value)} is not a {cls.__name__}; use one of {', '.join(cls)}")
 
     def __repr__(self) -> str:
         return repr(self.value)

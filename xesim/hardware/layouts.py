@@ -19,7 +19,7 @@ def block_index(height: int, width: int, *, transposed: bool = False, packed: in
     """
     if transposed:
         return block_index(width, height, packed=packed).T
-    row, column = np.ogrid[:height, :width]
+    row, column = np.arange(height)[:, None], np.arange(width)
     index: Array = (row // packed * width + column) * packed + row % packed
     return index
 

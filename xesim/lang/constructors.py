@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Iterable, Sequence
@@ -15,8 +16,7 @@ from xesim.lang import numeric, typing_rules
 from xesim.lang.context import emit
 from xesim.lang.numeric import Number, Numeric, Operand, Shape
 from xesim.lang.vector import Vector
-
-MAX_VECTOR_ELEMS = 1 << 20
+from xesim.limits import MAX_VECTOR_ELEMS
 
 
 def checked_shape(given: int | Sequence[int], what: str, limit: int) -> Shape:
@@ -62,7 +62,9 @@ def vector(values: Iterable[Number] | Array | Vector, dtype: DTypeLike = None) -
         shape = checked_shape(np.atleast_1d(values).shape, "a vector", MAX_VECTOR_ELEMS)
         own = as_dtype(values.dtype)
         return Vector(constant(values, own), shape).astype(own if dtype is None else dtype)
-    items = [numeric.operand(each) for each in values]
+    items = [numeric.operand(each) for each in itertools.islice(values, MAX_VECTOR_ELEMS + 1)]
+    if len(items) > MAX_VECTOR_ELEMS:
+        raise ValueError(f"a vector must have from 1 to {MAX_VECTOR_ELEMS:,} elements, and was given more")
     shape = checked_shape(len(items), "a vector", MAX_VECTOR_ELEMS)
     dtype = typing_rules.common([numeric.type_of(each) for each in items]).dtype if dtype is None else as_dtype(dtype)
     plain = fp32 if dtype is tf32 else dtype

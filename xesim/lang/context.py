@@ -21,6 +21,7 @@ from xesim.ir.operations import Extract, Insert, Operation
 from xesim.ir.program import Instruction, Origin
 from xesim.ir.values import Buffer, Value
 from xesim.lang.frames import user_stack
+from xesim.limits import MAX_VECTOR_ELEMS
 
 
 @attrs.define
@@ -136,8 +137,14 @@ def current_if_any() -> Context | None:
     return _current.get()
 
 
+def check_size(size: int) -> None:
+    if size > MAX_VECTOR_ELEMS:
+        raise ValueError(f"the result would have {size:,} elements, and a vector has at most {MAX_VECTOR_ELEMS:,}")
+
+
 def emit(op: Operation, operands: Sequence[Value], dtype: DType, size: int = 1) -> Value:
     """An instruction that has a result."""
+    check_size(size)
     context, result = current(), Value(dtype, size)
     if isinstance(op, Extract) and op.region.covers(operands[0]) and dtype is operands[0].dtype:
         result.loaded_order = operands[0].loaded_order

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from xesim.engine.memory import HostMemory
+from xesim.limits import MAX_DRAWN_ELEMS
 from xesim.runtime.run import Run
 from xesim.view.cells import Cells, Zoom
 from xesim.view.folding import Folding
@@ -22,13 +23,11 @@ _SWATCHES = [
     Swatch("written with an undefined value", RED, 0.3, "slashes", "?", rank=8),
     NOTHING,
 ]
-_MOST_ELEMS = 1 << 27
 _LABELS = {"thread": "group (g) and thread (t)", "group": "work-group", "line": "source line"}
 
 
 def is_mappable(memory: HostMemory) -> bool:
-    """A map of writers takes about 30 bytes for each element that the array spans."""
-    return memory.size <= _MOST_ELEMS * memory.array.itemsize
+    return memory.size <= MAX_DRAWN_ELEMS * memory.array.itemsize
 
 
 def _names_of(run: Run, array: Any) -> list[str]:
@@ -43,7 +42,7 @@ def draw_writers(run: Run, array: Any, *, by: str = "thread", zoom: Zoom = None)
     if by not in _LABELS:
         raise ValueError(f"by must be one of {', '.join(map(repr, _LABELS))}, not {by!r}")
     if not is_mappable(run._memory(array)):
-        raise ValueError(f"this array spans more than {_MOST_ELEMS:,} elements; pass a slice of it")
+        raise ValueError(f"this array spans more than {MAX_DRAWN_ELEMS:,} elements; pass a slice of it")
     footprint = run._footprint(array, "draw_writers")
     writers, coverage, undefined = footprint.writers(), footprint.coverage(), footprint.undefined()
     names = [array] if isinstance(array, str) else _names_of(run, array)

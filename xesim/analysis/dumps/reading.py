@@ -14,15 +14,20 @@ import numpy as np
 
 from xesim.analysis.dumps.text import read_text
 from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, from_numpy
+from xesim.limits import MAX_BINARY_DUMP_BYTES, MAX_DUMP_ELEMS, MAX_TEXT_DUMP_BYTES
 
 FORMATS = ("npy", "raw", "text")
-MAX_ELEMENTS = 1 << 27
-MAX_BYTES = {"npy": (1 << 30) + (1 << 16), "raw": 1 << 30, "text": 1 << 28}
 
 _BY_SUFFIX = {".npy": "npy", ".bin": "raw", ".raw": "raw", ".txt": "text", ".csv": "text", ".tsv": "text"}
 _ARCHIVES = (".npz", ".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".gz", ".zip", ".xlsx", ".xls")
 _TEXT = re.compile(rb"(\xff\xfe|\xfe\xff)(\0?[\t-\r -~]\0?){8}|[^\0-\x08\x0e-\x19\x1c-\x1f]*\Z")
 _HEAD_BYTES = 4096
+_MAX_NPY_HEADER_BYTES = 1 << 16
+_MAX_BYTES = {
+    "npy": MAX_BINARY_DUMP_BYTES + _MAX_NPY_HEADER_BYTES,
+    "raw": MAX_BINARY_DUMP_BYTES,
+    "text": MAX_TEXT_DUMP_BYTES,
+}
 
 Shape = tuple[int, ...]
 
@@ -92,16 +97,16 @@ def _check_options(shape: Shape | None, pitch: int | None, format: str, decimal:
 
 
 def _read_bytes(path: Path, format: str) -> bytes:
-    if (size := path.stat().st_size) > MAX_BYTES[format]:
-        raise ValueError(f"{size:,} bytes are more than the {MAX_BYTES[format] >> 20:,} MiB that are read as {format}")
+    if (size := path.stat().st_size) > _MAX_BYTES[format]:
+        raise ValueError(f"{size:,} bytes are more than the {_MAX_BYTES[format] >> 20:,} MiB that are read as {format}")
     if not size:
         raise ValueError("the file is empty")
     return path.read_bytes()
 
 
 def _check_size(elements: int) -> None:
-    if elements > MAX_ELEMENTS:
-        raise ValueError(f"{elements:,} elements are more than the {MAX_ELEMENTS:,} that are read")
+    if elements > MAX_DUMP_ELEMS:
+        raise ValueError(f"{elements:,} elements are more than the {MAX_DUMP_ELEMS:,} that are read")
 
 
 def _read_npy(data: bytes, dtype: DType | None) -> Array:
@@ -169,5 +174,6 @@ def _shaped(array: Array, shape: Shape | None, pitch: int | None) -> Array:
     missing = rows * (width + padding) - array.size
     if missing not in (0, padding):  # the last row may end with its data
         raise _WrongSize(array.size, shape, width + padding)
+    _check_size(array.size + missing)
     flat = np.concatenate([array.ravel(), np.zeros(missing, array.dtype)]) if missing else array
     return flat.reshape(*shape[:-1], width + padding)[..., :width]

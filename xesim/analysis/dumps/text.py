@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import codecs
 import csv
+import itertools
 import json
 import re
 from collections.abc import Iterator
 
+import attrs
 import numpy as np
 
 from xesim.hardware.dtypes import UNSIGNED, Array, DType, fp64, int64, uint64
+from xesim.limits import MAX_DUMP_LINE_CHARS, MAX_DUMP_LINES
 
+_LINE = re.compile(r"^.*", re.MULTILINE)
+_WORD = re.compile(r'[^\s,;"]+')
 _COMMENT = re.compile(r"(?<!\S)#(?![A-Z/0]+[!?]|N/A).*|//.*")
 """Neither MSVC's 1.#INF nor a spreadsheet's #DIV/0! starts one."""
 _GROUPING_SPACE = re.compile(r"(?<=\d)[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}](?=\d{3}(?!\d))")
@@ -28,6 +33,8 @@ _C_SPELLINGS = (
 _HEX = re.compile(r"[-+]?0x[0-9a-f]+")
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SHOWN_CHARACTERS = 40
+_ROWS_PER_BATCH = 4096
+_USE_BINARY = "save the array as .npy or raw binary"
 
 Line = tuple[int, str]
 """With its number."""
@@ -38,57 +45,80 @@ def read_text(data: bytes, dtype: DType | None, decimal: str | None) -> Array:
     text = data.decode(json.detect_encoding(data), errors="replace")  # PowerShell's > writes UTF-16
     if "\0" in text or (b"\0" in data and not data.startswith(_WIDE_MARKS)):
         raise ValueError("this is not text; if it is raw binary, say so with the format, dtype and shape")
-    lines = _table(text)
-    separator = _separator(lines, decimal)
-    decimal = decimal or _decimal_mark(lines, separator)
-    rows: list[Array] = []
-    for number, line in lines:
-        row = _row(number, _fields(line, separator), dtype, decimal)
-        if rows and len(row) != len(rows[0]):
-            counted = f"{len(row)} number{'s' * (len(row) != 1)}"
-            raise ValueError(f"line {number} has {counted}, and line {lines[0][0]} has {len(rows[0])}")
-        rows.append(row)
-    matrix = np.stack(rows)
+    table = _Table.within(text.replace("\r\n", "\n").replace("\r", "\n"))
+    separator = _separator(next(iter(table))[1], decimal)
+    rows = _rows(table, separator, dtype, decimal or _decimal_mark(table, separator))
+    batches = iter(lambda: list(itertools.islice(rows, _ROWS_PER_BATCH)), [])  # an array for each row takes 120 bytes
+    matrix = np.concatenate([np.array(batch) for batch in batches])
     return matrix.ravel() if 1 in matrix.shape else matrix
 
 
-def _lines(text: str) -> Iterator[Line]:
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
-        if "#" in line or "/" in line:
-            line = _COMMENT.sub("", line)
-        if not line.isascii():
-            line = _GROUPING_SPACE.sub("", line)
-        line = _LABEL.sub("", line).translate(_PUNCTUATION).strip(" \N{NO-BREAK SPACE}").rstrip()
-        if line.strip(',;" \t'):
-            yield number, line
+def _rows(table: _Table, separator: str | None, dtype: DType | None, decimal: str) -> Iterator[Array]:
+    width = None
+    for number, line in table:
+        row = _row(number, _fields(line, separator), dtype, decimal)
+        width = width or len(row)
+        if len(row) != width:
+            counted = f"{len(row)} number{'s' * (len(row) != 1)}"
+            raise ValueError(f"line {number} has {counted}, and line {table.first_number} has {width}")
+        yield row
 
 
-def _table(text: str) -> list[Line]:
+@attrs.frozen
+class _Table:
     """The lines from the first that is mostly numbers to the last. Titles, headings and verdicts lie outside."""
 
-    def is_data(line: Line) -> bool:
-        words = re.findall(r'[^\s,;"]+', line[1])
-        numbers = sum(bool(_STARTS_AS_NUMBER.match(word)) for word in words)
-        return 2 * numbers > len(words) or (numbers > 0 and bool(_STARTS_AS_NUMBER.match(words[0])))
+    text: str
+    first_number: int
 
-    lines = list(_lines(text))
-    first = next((place for place, line in enumerate(lines) if is_data(line)), None)
-    if first is None:
-        raise ValueError("no line is a row of numbers")
-    last = next(place for place in reversed(range(len(lines))) if is_data(lines[place]))
-    return lines[first : last + 1]
+    @classmethod
+    def within(cls, text: str) -> _Table:
+        if (count := text.count("\n")) > MAX_DUMP_LINES:
+            raise ValueError(f"{count:,} lines are more than the {MAX_DUMP_LINES:,} that are read; {_USE_BINARY}")
+        start = next((line.start() for line in _LINE.finditer(text) if _is_data(line[0])), None)
+        if start is None:
+            raise ValueError("no line is a row of numbers")
+        end = len(text)
+        while not _is_data(text[(before := text.rfind("\n", 0, end)) + 1 : end]):
+            end = before
+        return cls(text[start:end], text.count("\n", 0, start) + 1)
+
+    def __iter__(self) -> Iterator[Line]:
+        for number, match in enumerate(_LINE.finditer(self.text), self.first_number):
+            if (line := _cleaned(match[0])).strip(',;" \t'):
+                yield number, line
 
 
-def _separator(lines: list[Line], decimal: str | None) -> str | None:
-    """None stands for white space."""
-    line = _QUOTED.sub("0", lines[0][1]).strip().rstrip(",;")
+def _cleaned(line: str) -> str:
+    """Without its comment, label and brackets."""
+    if len(line) > MAX_DUMP_LINE_CHARS:
+        raise ValueError(
+            f"a line has {len(line):,} characters, more than the {MAX_DUMP_LINE_CHARS:,} that are read; {_USE_BINARY}"
+        )
+    if "#" in line or "/" in line:
+        line = _COMMENT.sub("", line)
+    if not line.isascii():
+        line = _GROUPING_SPACE.sub("", line)
+    return _LABEL.sub("", line).translate(_PUNCTUATION).strip(" \N{NO-BREAK SPACE}").rstrip()
+
+
+def _is_data(line: str) -> bool:
+    are_numbers = (bool(_STARTS_AS_NUMBER.match(word[0])) for word in _WORD.finditer(_cleaned(line)))
+    return next(are_numbers, False) or sum(1 if each else -1 for each in are_numbers) > 1
+
+
+def _separator(first: str, decimal: str | None) -> str | None:
+    """As the first line has it. None stands for white space."""
+    line = _QUOTED.sub("0", first).strip().rstrip(",;")
     if ";" in line:
         return ";"
-    if "," in line and '"' in lines[0][1]:
+    if "," not in line:
+        return None
+    if '"' in first:
         return ","
     words = line.split()
     is_comma_spaced = any(word.endswith(",") or word.startswith(",") for word in words)
-    return "," if "," in line and decimal != "," and (is_comma_spaced or len(words) == 1) else None
+    return "," if decimal != "," and (is_comma_spaced or len(words) == 1) else None
 
 
 def _fields(line: str, separator: str | None) -> list[str]:
@@ -96,22 +126,26 @@ def _fields(line: str, separator: str | None) -> list[str]:
     if separator is None and "\t\t" in line.lstrip("\t"):
         separator = "\t"  # a spreadsheet's empty cell
     if '"' in line and separator:
-        return next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True))
+        try:
+            return next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            raise ValueError(f"the line {_shown(line)} has a field that is far too long for a number") from None
     return line.replace('"', "").lstrip("\t").split(separator)
 
 
-def _decimal_mark(lines: list[Line], separator: str | None) -> str:
+def _decimal_mark(table: _Table, separator: str | None) -> str:
     """A comma inside a number is the decimal mark, unless it may be grouping thousands."""
     doubtful = None
-    for number, line in lines:
-        if ('"' if separator == "," else ",") in line:
+    sign = '"' if separator == "," else ","
+    for number, line in table if sign in table.text else ():
+        if sign in line:
             for field in (each.strip() for each in _fields(line, separator) if "," in each):
                 if not _GROUPED["."].fullmatch(field):
                     return ","
                 if "." in field or field.count(",") > 1:
                     return "."
                 doubtful = doubtful or (number, field)
-    if doubtful and not any("." in line for _, line in lines):
+    if doubtful and not any("." in line for _, line in table):
         raise ValueError(
             f"line {doubtful[0]}: the comma in {doubtful[1]} may be a decimal mark or may group thousands; "
             "give the decimal mark"
@@ -174,6 +208,8 @@ def _number(field: str, dtype: DType | None, decimal: str) -> int | float:
 
 def _from_bits(bits: int, dtype: DType | None) -> int | float:
     """A hexadecimal integer is an element's bits, if the type is known."""
+    if bits.bit_length() > 64:
+        raise ValueError("has more than 64 bits")
     if dtype is None or (bits < 0 and not dtype.is_float):
         return bits
     if not 0 <= bits < 1 << dtype.bits:

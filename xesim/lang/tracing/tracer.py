@@ -23,10 +23,9 @@ from xesim.lang.tracing.aliasing import Aliasing
 from xesim.lang.tracing.merge import UNASSIGNED, Merge
 from xesim.lang.tracing.objects import Global, Links, fields_of, same_fields
 from xesim.lang.tracing.snapshot import Held, Snapshot, Watch
+from xesim.limits import MAX_CONSTANT_BYTES, MAX_INSTRUCTIONS
 
-MAX_INSTRUCTIONS = 200_000
-"""After unrolling. The largest library kernels have a few thousand."""
-
+_KEEP_THE_LOOP = "a loop over xe.range stays a loop even if its bounds are known"
 _PLACEHOLDER = re.compile(r"<run-time \w+ #(\d+)>")
 
 
@@ -49,6 +48,8 @@ class Tracer(Context):
         self.failure: Exception | None = None
         """An exception that left a run-time region. The trace cannot go on, even if the kernel catches it."""
         self._first_serial = next_serial()
+        self._constants: set[Value] = set()
+        self._constant_bytes = 0
         self._functions: list[types.FunctionType] = []
         self._regions: list[Snapshot] = []
         self._names: dict[int, str] = {}
@@ -79,7 +80,21 @@ class Tracer(Context):
         if isinstance(op, ops.Send) and any(buffer.memory is not None for buffer in op.buffers):
             raise TraceError("a pointer made outside a kernel cannot be captured; pass it to launch as an argument")
         instruction.operands = tuple(map(self.own, instruction.operands))
+        self._count_constants(instruction)
         self.add(instruction)
+
+    def _count_constants(self, instruction: Instruction) -> None:
+        for value in instruction.operands:
+            if value.size > 1 and value.is_constant and value not in self._constants:
+                self._constants.add(value)
+                self._constant_bytes += value.nbytes
+        if isinstance(instruction.op, (ops.Extract, ops.Insert)):
+            self._constant_bytes += len(instruction.op.region.scattered or b"")
+        if self._constant_bytes > MAX_CONSTANT_BYTES:
+            raise TraceError(
+                f"the kernel unrolls to more than {MAX_CONSTANT_BYTES >> 20} MiB of constants and shuffles; "
+                f"pass large tables as arguments; {_KEEP_THE_LOOP}"
+            )
 
     def own(self, value: Value) -> Value:
         """A value as this program can use it."""
@@ -92,10 +107,7 @@ class Tracer(Context):
     def add(self, node: Node) -> None:
         self.size += 1
         if self.size > MAX_INSTRUCTIONS:
-            raise TraceError(
-                f"the kernel unrolls to more than {MAX_INSTRUCTIONS:,} instructions; "
-                "a loop over xe.range stays a loop even if its bounds are known"
-            )
+            raise TraceError(f"the kernel unrolls to more than {MAX_INSTRUCTIONS:,} instructions; {_KEEP_THE_LOOP}")
         self.body.append(node)
 
     def local_memory(self, site: Hashable, name: str, shape: tuple[int, ...], dtype: DType) -> Buffer:
@@ -146,6 +158,12 @@ class Tracer(Context):
         try:
             with self.writing_to(body):
                 yield
+        except RecursionError:
+            self.failure = TraceError(
+                "run-time control flow nests deeper than Python's stack allows; a function that calls itself on a "
+                "run-time condition is traced without end, so write it as a loop"
+            )
+            raise self.failure from None
         except Exception as error:
             self.failure = self.failure or error
             raise

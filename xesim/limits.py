@@ -1,0 +1,35 @@
+"""The most that xesim takes of each thing, so that a mistake is refused before it fills memory.
+
+These are the simulator's own. A GPU's are in `xesim.hardware`.
+"""
+
+# A kernel
+MAX_INSTRUCTIONS = 200_000
+"""After unrolling."""
+MAX_CONSTANT_BYTES = 256 << 20
+"""Of constant vectors, and of the tables of shuffles."""
+MAX_VECTOR_ELEMS = 1 << 20
+MAX_FRAME_BYTES = 16 << 20
+"""One thread's registers and temporaries."""
+
+# A launch
+MAX_WORKERS = 1024
+MAX_DEBUG_BUFFERS = 1024
+MAX_LOG_BYTES = 1 << 30
+"""Traced messages, probes and prints, of all workers together."""
+MAX_PRINTS = 1000
+LEDGER_BYTES = 256 << 20
+"""The record of accesses, besides `LEDGER_BYTES_PER_BYTE` for each byte of the arrays that are written."""
+LEDGER_BYTES_PER_BYTE = 16
+MAX_SWEEP_POINTS = 100_000
+
+# Pictures and files
+MAX_DRAWN_ELEMS = 1 << 27
+"""In a map of writers, which takes about 30 bytes for each."""
+MAX_DUMP_ELEMS = 1 << 27
+MAX_BINARY_DUMP_BYTES = 1 << 30
+MAX_TEXT_DUMP_BYTES = 256 << 20
+MAX_DUMP_LINES = 20_000_000
+MAX_DUMP_LINE_CHARS = 50_000_000
+MAX_TYPE_CHARS = 100_000
+"""In the C++ that `xesim layout` reads."""
