@@ -1,15 +1,18 @@
 """Runs one random kernel in several ways, none of which may touch what it was not given, and compares them."""
 
+import contextlib
 import linecache
 import math
 import random
 import warnings
+from unittest import mock
 
 import numpy as np
 
 import xesim as xe
 from tests.fuzz.guards import Guarded
 from tests.fuzz.programs import NAMES, OWN_BYTES, RESULT_BYTES, Writer
+from xesim.engine.assembly import code
 
 _CROWD = 1024
 """Threads in a launch that is long enough for a second worker to start."""
@@ -72,7 +75,10 @@ def _rules(run):
 
 
 def check(seed):
-    """Every seed runs checked and unchecked. One in 25 has a larger kernel, which runs in every other way too."""
+    """Every seed runs checked and unchecked. One in 25 has a larger kernel, which runs in every other way too.
+
+    For one in 5, the other ways have their short steps compiled, as a program that runs for long has.
+    """
     thorough = seed % 25 == 0
     case = Case(seed, thorough=thorough)
     kernel = case.kernel()
@@ -84,7 +90,8 @@ def check(seed):
     try:
         checked, bits = case.run(kernel, 0xA5, check="report", workers=1)
         for canary, way in enumerate(ways, 0x51):
-            other, other_bits = case.run(kernel, canary, **{"workers": 1} | way)
+            with mock.patch.object(code, "COMPILE_FUEL", 0) if seed % 5 == 0 else contextlib.nullcontext():
+                other, other_bits = case.run(kernel, canary, **{"workers": 1} | way)
             is_racy = "workers" in way and "global-race" in _rules(checked)
             assert other_bits == bits or is_racy, f"{way} gives other bits than a checked run on one worker"
             if way["check"] == "report" and not is_racy:

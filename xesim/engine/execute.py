@@ -123,7 +123,7 @@ class _Launch:
 
     def run(self, worker: Worker, fuel: int) -> int:
         code = self._executable.code
-        worker.machine.entry = code.entry
+        worker.machine.entry = code.find_entry()
         status = worker.run(fuel)
         code.note_spent(fuel - worker.machine.fuel)
         return status

@@ -29,14 +29,17 @@ class Code:
         self._copies = [words]
         self._short_steps = [each for each in short_steps if len(each.assignments) > 1]
         self._fuel_to_earn = COMPILE_FUEL * sum(len(each.assignments) for each in self._short_steps)
-        self.entry = address_of(words)
+        self._entry = address_of(words)
 
     def note_spent(self, fuel: int) -> None:
         self._fuel_to_earn -= fuel
-        if self._fuel_to_earn <= 0:
+
+    def find_entry(self) -> int:
+        """Where threads are to start now."""
+        if self._fuel_to_earn <= 0 and self._short_steps:
             short_steps, self._short_steps = self._short_steps, []
-            if short_steps:
-                self._compile(short_steps)
+            self._compile(short_steps)
+        return self._entry
 
     def _compile(self, short_steps: list[ShortSteps]) -> None:
         stretches = [Stretch(tuple(each.assignments)) for each in short_steps]
@@ -45,7 +48,7 @@ class Code:
             step = steps.Evaluate.at(address_of(words[start:]))
             step.opcode, step.length, step.body = steps.EVALUATE, words[start:end].nbytes, addresses[stretch]
         self._copies.append(words)
-        self.entry = address_of(words)
+        self._entry = address_of(words)
 
     def offset_of(self, pc: int) -> int:
         """Of a step in either copy, in bytes. A thread that has not started is at the first."""
