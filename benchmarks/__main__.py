@@ -1,66 +1,115 @@
-"""`make bench`: prints each figure beside its target. All times are of the whole call, on one worker."""
+"""`make bench`: prints each figure beside its target."""
 
+import argparse
 import functools
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import checker, gemm, pictures, startup, workloads
-from benchmarks.timing import best_of
+from benchmarks import checker, latency, peers, pictures, speed, startup, workloads
 
 _MEGABYTE = 1 << 20
+_UNCHECKED_TARGETS = {"copy": 2.5, "square_tile_copy": 2.5, "layer_norm": 3, "shared_row_layer_norm": 3, "gemm": 1.5}
+_WORST_CASES = ("attention", "short_vectors", "scattered_copy")
+_PEER_TARGETS = {"Warp": 1, "Oclgrind": 1000}
+_MAIN = ("copy", "layer_norm", "gemm")
 
 
-def show(name: str, figures: str, value: float, target: float | None, unit: str) -> None:
-    verdict = "" if target is None else f"{'within' if value <= target else 'MISSES'} {target:g}{unit}"
-    print(f"  {name:40}{figures:>26}{value:10.2f}{unit:3} {verdict}", flush=True)
+def show(
+    name: str, figures: str, value: float, unit: str, most: float | None = None, least: float | None = None
+) -> None:
+    verdict = ""
+    if most is not None:
+        verdict = f"{'within' if value <= most else 'MISSES'} {most:g}{unit}"
+    elif least is not None:
+        verdict = f"{'reaches' if value >= least else 'MISSES'} {least:g}{unit}"
+    print(f"  {name:48}{figures:>28}{value:11,.2f}{unit:3} {verdict}", flush=True)
 
 
-def show_ratio(name: str, own: float, other: float, target: float | None) -> None:
-    show(name, f"{own * 1e3:.2f} ms / {other * 1e3:.2f} ms", own / other, target, "x")
+def show_ratio(name: str, one: float, other: float, **target: float | None) -> None:
+    show(name, f"{one * 1e3:,.2f} ms / {other * 1e3:,.2f} ms", one / other, "x", **target)
 
 
-def main() -> None:
-    timed = []
-    for workload, unchecked_target, checked_target in (
-        (workloads.copy(), 4, 3),
-        (workloads.layer_norm(), 5, 3),
-        (workloads.gemm(), None, 3),
-        (workloads.scattered_copy(), None, None),
-    ):
-        launches = (functools.partial(workload.launch, workers=1, check=check) for check in ("off", "raise"))
-        timed.append((workload.name, *best_of(workload.baseline, *launches), unchecked_target, checked_target))
-        assert workload.is_right(), workload.name
-    print("Unchecked, against the baseline")
-    for name, baseline, unchecked, _, target, _ in timed[:2]:
-        show_ratio(name, unchecked, baseline, target)
-    for row in gemm.measure():
-        show_ratio(*row)
-    print("Every check on, against unchecked")
-    for name, _, unchecked, checked, _, target in timed:
-        show_ratio(name, checked, unchecked, target)
+@functools.cache
+def _times_of(workload: str, scale: int) -> speed.Times:
+    return speed.measure(workloads.scaled(workload, scale))
 
-    print("Memory of the checks, against the arrays' size plus 200 MB")
-    for workload_name in checker.SIZES:
-        for scale in (1, 10):
-            name, used, arrays = checker.memory(workload_name, scale)
-            target = None if "scattered" in name else round(arrays / _MEGABYTE) + 200
-            show(name, f"arrays of {arrays / _MEGABYTE:.0f} MB", used / _MEGABYTE, target, " MB")
 
+def times_of(workload: str, scale: int = 1) -> speed.Times:
+    """Each is measured once, so that all of its ratios come from the same turns."""
+    return _times_of(workload, scale)
+
+
+def show_speed() -> None:
+    print("Unchecked, over the baseline")
+    for name in (*_UNCHECKED_TARGETS, *_WORST_CASES):
+        times = times_of(name)
+        show_ratio(times.name, times.unchecked, times.baseline, most=_UNCHECKED_TARGETS.get(name))
+    print("Every check on, over unchecked")
+    for times in map(times_of, (*_UNCHECKED_TARGETS, *_WORST_CASES)):
+        show_ratio(times.name, times.checked, times.unchecked, most=2)
+    print("One worker, over two")
+    for times in (times_of(name, scale) for name in ("layer_norm", "gemm") for scale in (1, 10)):
+        show_ratio(f"{times.name}, unchecked", times.unchecked, times.unchecked_on_two, least=1.7)
+        show_ratio(f"{times.name}, checked", times.checked, times.checked_on_two, least=1.7)
+
+
+def show_peers() -> None:
+    for peer in peers.measure():
+        if peer.version is None:
+            print(f"{peer.name} is not installed: {peer.install}")
+            continue
+        print(f"{peer.name} {peer.version} (checks: {peer.checks}), over xesim with every check on")
+        for name, timing in peer.timings.items():
+            label = times_of(name).name + f" (1/{timing.scale}, scaled)" * (timing.scale > 1)
+            show_ratio(label, timing.seconds, times_of(name).checked, least=_PEER_TARGETS.get(peer.name))
+
+
+def show_growth() -> None:
+    print("Ten times the rows, every check on: time, and then the baseline's")
+    for small, large in ((times_of(name), times_of(name, 10)) for name in _MAIN):
+        show_ratio(large.name, large.checked, small.checked, most=12)
+        show_ratio("", large.baseline, small.baseline)
+    print("Ten times the rows, every check on: memory of the arrays + what the launch adds")
+    for name in (*_MAIN, "scattered_copy"):
+        small, large = (checker.memory(name, scale) for scale in (1, 10))
+        figures = " / ".join(
+            f"{each.arrays / _MEGABYTE:.0f}+{each.added / _MEGABYTE:.0f} MB" for each in (large, small)
+        )
+        show(large.name, figures, (large.arrays + large.added) / (small.arrays + small.added), "x", most=12)
+
+
+def show_answers() -> None:
     print("Time to an answer")
     cold, warm = startup.process_seconds()
-    show("cold start", "", cold, 30, " s")
-    show("warm start", "", warm, 2.5, " s")
-    show("an edited layer norm", "", startup.edit_seconds(), 0.2, " s")
+    show("cold start", "", cold, " s", most=15)
+    show("warm start", "", warm, " s", most=2)
+    show("an edited layer norm", "", latency.layer_norm_edit_seconds() * 1e3, " ms", most=100)
+    show("an edited GEMM", "", latency.gemm_edit_seconds() * 1e3, " ms", most=100)
+    show("a tiny kernel, again", "", latency.tiny_launch_seconds() * 1e3, " ms", most=1)
+    show("a tile_load in immediate mode", "", latency.tile_load_seconds() * 1e3, " ms", most=2)
     seconds, lines = checker.million_faults()
-    show("a million faulty messages", f"a report of {lines} lines", seconds, None, " s")
+    show("a million faulty messages", f"a report of {lines} lines", seconds, " s")
 
+
+def show_pictures() -> None:
     print("Pictures")
     for name, seconds, nbytes in pictures.measure():
         most_seconds, most_bytes = pictures.TARGETS[name]
-        show(name, "", seconds, most_seconds, " s")
-        show("", "", nbytes / 1000, most_bytes / 1000, " KB")
+        show(name, "", seconds, " s", most=most_seconds)
+        show("", "", nbytes / 1000, " KB", most=most_bytes / 1000)
 
+
+SECTIONS = {
+    "speed": show_speed,
+    "peers": show_peers,
+    "growth": show_growth,
+    "answers": show_answers,
+    "pictures": show_pictures,
+}
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
     with threadpool_limits(1):
-        main()
+        for section in parser.parse_args().only:
+            SECTIONS[section]()

@@ -3,24 +3,29 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
 import xesim as xe
 from benchmarks import workloads
 
-SIZES = {"copy": 2048, "layer_norm": 4096, "gemm": 512, "scattered_copy": 2048}
-"""The first size of each workload, which is multiplied for the larger runs."""
+
+class Memory(NamedTuple):
+    name: str
+    arrays: int
+    added: int
+    """What a checked launch adds to a new process's peak."""
 
 
-def _memory(name: str, scale: int) -> tuple[str, int, int]:
-    workload = getattr(workloads, name)(SIZES[name] * scale)
+def _memory(name: str, scale: int) -> Memory:
+    workload = workloads.scaled(name, scale)
     workload.launch(workers=1, check="off")
     with open("/proc/self/clear_refs", "w") as peak:  # forgets the peak of making the inputs
         peak.write("5")
     before = _peak_bytes()
     workload.launch(workers=1)
-    return workload.name, _peak_bytes() - before, workload.nbytes
+    return Memory(workload.name, workload.nbytes, _peak_bytes() - before)
 
 
 def _peak_bytes() -> int:
@@ -28,8 +33,7 @@ def _peak_bytes() -> int:
         return next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
 
 
-def memory(name: str, scale: int) -> tuple[str, int, int]:
-    """The workload's name, the bytes that a checked launch adds to a new process's peak, and those of its arrays."""
+def memory(name: str, scale: int) -> Memory:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_memory, name, scale).result()
 

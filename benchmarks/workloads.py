@@ -1,5 +1,6 @@
 """The kernels that are timed, each with a baseline and a check of its result."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ class Workload(NamedTuple):
     name: str
     launch: Callable[..., xe.Run]
     baseline: Callable[[], object]
+    output: Any
     is_right: Callable[[], bool]
     nbytes: int
     """Of its arrays."""
@@ -31,14 +33,20 @@ def copy(rows: int = 2048, columns: int = 2048, **fixed: Any) -> Workload:
         f"copy {rows} x {columns} fp16",
         lambda **options: xe.kernels.copy(src, dst, **fixed, **options),
         lambda: np.copyto(other, src),
+        dst,
         lambda: np.array_equal(src, dst),
         2 * src.nbytes,
     )
 
 
+def square_tile_copy(rows: int = 2048) -> Workload:
+    """The 32 rows of a tile lie 4 KiB apart, and so compete for one set of the CPU's cache."""
+    return copy(rows, tile=xe.TileDesc(32, 32, 32, 32))._replace(name="the same, 32 x 32 tiles")
+
+
 def scattered_copy(rows: int = 2048) -> Workload:
     """Rows of an odd length, so that every message is a gather or scatter of single elements."""
-    return copy(rows, 2047, msg_type="unaligned_2d")._replace(name=f"scattered copy {rows} x 2047 fp16")
+    return copy(rows, 2047, msg_type="unaligned_2d")._replace(name=f"unaligned scatters {rows} x 2047 fp16")
 
 
 @intrinsic
@@ -73,7 +81,7 @@ def fused_layer_norm(x, gamma, beta, out):
             out[row, column] = _narrow((values[column] - mean) * scale * _widen(gamma[column]) + _widen(beta[column]))
 
 
-def layer_norm(rows: int = 4096, columns: int = 1024) -> Workload:
+def layer_norm(rows: int = 4096, columns: int = 1024, **fixed: Any) -> Workload:
     x, (gamma, beta) = random_halves(rows, columns), random_halves(2, columns)
     out, other = np.zeros_like(x), np.zeros_like(x)
 
@@ -82,11 +90,18 @@ def layer_norm(rows: int = 4096, columns: int = 1024) -> Workload:
 
     return Workload(
         f"layer norm {rows} x {columns} fp16",
-        lambda **options: xe.kernels.layer_norm(x, gamma, beta, out, **options),
+        lambda **options: xe.kernels.layer_norm(x, gamma, beta, out, **fixed, **options),
         baseline,
+        out,
         lambda: baseline() or np.allclose(out, other, rtol=2e-3, atol=2e-3),
         2 * x.nbytes,
     )
+
+
+def shared_row_layer_norm(rows: int = 4096) -> Workload:
+    """Two threads exchange their sums through SLM and a named barrier."""
+    tiling = xe.kernels.LayerNormTiling(wg_tile_n=1024, sg_tile_n=512, wg_tile_m=4, wg_num_m=64)
+    return layer_norm(rows, tiling=tiling)._replace(name="the same, 2 threads a row")
 
 
 def gemm(m: int = 512, n: int = 512, k: int = 512) -> Workload:
@@ -96,6 +111,7 @@ def gemm(m: int = 512, n: int = 512, k: int = 512) -> Workload:
         f"GEMM {m} x {n} x {k} fp16",
         lambda **options: xe.kernels.gemm(a, b, out, **options),
         lambda: wide_a @ wide_b,
+        out,
         lambda: np.allclose(out, wide_a @ wide_b, rtol=2e-3, atol=2e-2),
         a.nbytes + b.nbytes + out.nbytes,
     )
@@ -115,6 +131,7 @@ def attention(heads: int = 8, length: int = 512, head_size: int = 64) -> Workloa
         f"attention {heads} x {length} x {head_size} fp16",
         lambda **options: xe.kernels.attention(q, k, v, out, **options),
         baseline,
+        out,
         lambda: np.allclose(out, baseline(), atol=2e-3),
         4 * q.nbytes,
     )
@@ -141,6 +158,14 @@ def short_vectors(size: int = 1 << 20) -> Workload:
             clamped_axpy, x, y, out, 1.5, share, groups=size // share // 8, threads=8, **options
         ),
         baseline,
+        out,
         lambda: np.array_equal(out, baseline()),
         3 * x.nbytes,
     )
+
+
+def scaled(name: str, scale: int) -> Workload:
+    """One of the above, with its first size multiplied."""
+    make = globals()[name]
+    workload: Workload = make(next(iter(inspect.signature(make).parameters.values())).default * scale)
+    return workload

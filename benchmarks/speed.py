@@ -1,0 +1,32 @@
+"""Times each workload in every way, and verifies each way's output."""
+
+import functools
+from typing import NamedTuple
+
+from benchmarks.timing import best_of
+from benchmarks.workloads import Workload
+
+
+class Times(NamedTuple):
+    """Seconds of a whole call."""
+
+    name: str
+    baseline: float
+    unchecked: float
+    checked: float
+    unchecked_on_two: float
+    checked_on_two: float
+
+
+def measure(workload: Workload) -> Times:
+    launches = [
+        functools.partial(workload.launch, workers=workers, check=check)
+        for workers in (1, 2)
+        for check in ("off", "raise")
+    ]
+    times = Times(workload.name, *best_of(workload.baseline, *launches))
+    for launch in launches:
+        workload.output.fill(0)
+        launch()
+        assert workload.is_right(), workload.name
+    return times
