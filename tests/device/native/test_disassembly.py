@@ -120,7 +120,7 @@ def test_every_dpas_builtin_has_its_rows_and_types(name, b, a, arch):
 @xe.kernel
 def blocks_1d(item, source, target):
     local = xe.local_memory(64, source.dtype) + item.get_local_id(0) * 16
-    xe.prefetch_block(source + 64, 64)
+    xe.prefetch_block(source + 64, 32)
     xe.store_block(local, xe.load_block(source, 32, l1="streaming", l2="uncached"))
     xe.barrier()
     xe.store_block(target, xe.load_block(local + 16, 16), l1="write_through", l2="write_back")
@@ -133,7 +133,7 @@ def test_1d_blocks_are_transposed_messages(arch):
     for name in found:
         if parts := re.fullmatch(r"(\w+\.\w+)\.d(\d+)x(\d+)t\.a\d+(.*)", name):
             sizes.setdefault(parts[1] + parts[4], set()).add(int(parts[2]) // 8 * int(parts[3]))
-    expected = {"load.ugm.ca.ca": 256, "load.ugm.st.uc": 128, "store.slm": 128, "load.slm": 64, "store.ugm.wt.wb": 64}
+    expected = {"load.ugm.ca.ca": 128, "load.ugm.st.uc": 128, "store.slm": 128, "load.slm": 64, "store.ugm.wt.wb": 64}
     assert all(size in sizes.get(name, ()) for name, size in expected.items()), found
 
 
@@ -148,8 +148,9 @@ def hinted(item, surface, action, l1, l2):
     xe.store_2d(second, data)
 
 
+@with_2d
 @pytest.mark.parametrize("action", ["load", "store", "prefetch"])
-def test_cache_hints_reach_their_own_message(action):
+def test_cache_hints_reach_their_own_message(action, arch):
     codes = {
         "uncached": "uc",
         "cached": "ca",
@@ -159,10 +160,12 @@ def test_cache_hints_reach_their_own_message(action):
         "write_through": "wt",
     }
     for l1, l2 in set(_LEGAL[action]) - {("none", "none")}:
-        found = xe.disassemble(hinted, np.zeros((16, 16), np.int32), action, l1, l2).assembly.messages
+        found = xe.disassemble(hinted, np.zeros((16, 16), np.int32), action, l1, l2, arch=arch).assembly.messages
         verb = "store" if action == "store" else "load"
+        # On bmg the same code of the message word invalidates in both caches.
+        second = "ri" if (arch, l1) == ("bmg", "read_invalidate") else codes[l2]
         assert [name for name in found.elements() if re.search(r"block2d.*a64\.", name)] == [
-            f"{verb}_block2d.ugm.d32.a64.{codes[l1]}.{codes[l2]}"
+            f"{verb}_block2d.ugm.d32.a64.{codes[l1]}.{second}"
         ]
 
 

@@ -33,8 +33,8 @@ def test_a_run_says_which_way_each_message_went_and_why(pretend):
     assert "native lowering: 2 native and 4 portable" in repr(run)
     assert [line.split("  ")[-1] for line in repr(run.routes).splitlines()[1:]] == [
         "block2d_prefetch d32 1x2x8 -> portable: no builtins make up its shape, so it is dropped",
-        "block2d_load d32 1x16x3 -> intel_sub_group_2d_block_read_32b_2r16x1c + intel_sub_group_2d_block_read_32b_1r16x1c"
-        ": no builtin has its shape",
+        "block2d_load d32 1x16x3 -> intel_sub_group_2d_block_read_32b_2r16x1c"
+        " + intel_sub_group_2d_block_read_32b_1r16x1c: no builtin has its shape",
         "block2d_load d32 1x2x8 -> portable: no builtins make up its shape",
         "block_store d32 x16 -> intel_sub_group_block_write_ui: portable at an address that is no multiple of 16",
         "gather d32 x4 -> portable: each lane has its own address, which needs no builtin",

@@ -79,8 +79,9 @@ def send(code: Code, op: ops.Transfer, symbol: str, result: Llvm, pointer: Llvm,
     if hints.l1 is CacheHint.none or pointer.type.addrspace != code.dialect.address_space(MemSpace.global_):
         return call(build, symbol, result, [pointer, *rest])
     # Hints decorate a pointer, and an optimiser merges equal pointers. So each pair of hints has a function that
-    # makes its own, and that only the device's compiler inlines.
-    name, operands = f"{hints.l1}_{hints.l2}{symbol}", [build.ptrtoint(pointer, I64), *rest]
+    # makes its own, and that only the device's compiler inlines. That takes any name with a builtin's symbol in
+    # it for the builtin.
+    name, operands = f"{hints.l1}_{hints.l2}_{symbol.removeprefix('_Z')}", [build.ptrtoint(pointer, I64), *rest]
     if name not in module.globals:
         function = _function(module, name, result, operands)
         function.linkage = "internal"
