@@ -21,7 +21,8 @@ def double(item, src, dst, desc):
 
 @xe.kernel
 def endless(item, out):
-    count = xe.int64(0)
+    """In its last work-group, which any of the launch's workers may take."""
+    count = xe.int64(0) + item.get_group(0) - (item.get_group_range(0) - 1)
     while count >= 0:
         count += 1
         xe.store_block(out, xe.zeros(1, xe.int64) + count)
@@ -43,7 +44,7 @@ def doubling(fate=None, **options):
     if fate == "die":
         os.kill(os.getpid(), signal.SIGKILL)
     if fate == "spin":
-        xe.launch(endless, np.zeros(1, np.int64))
+        xe.launch(endless, np.zeros(1, np.int64), groups=64)
     return xe.compare(*launch_double(**options))
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import time
 
 import numpy as np
 import pytest
@@ -122,7 +123,14 @@ def test_bad_input_is_refused_before_anything_runs(sweep, args, options, words):
 
 
 def test_the_progress_bar(capsys):
-    xe.sweep(doubling, n=[64, 80])
-    assert "doubling:   0%" in capsys.readouterr().err
+    def watching(n):
+        shown, deadline = "", time.monotonic() + 30
+        while n is None and time.monotonic() < deadline and not ("2/3" in shown and "ok=1, wrong=1" in shown):
+            shown += capsys.readouterr().err
+            time.sleep(0.05)
+        return doubling(n=n or 64, width=32) and time.monotonic() < deadline
+
+    assert statuses(xe.sweep(watching, n=[64, 80, None])) == ["ok", "wrong", "ok"]
+    capsys.readouterr()
     xe.sweep(doubling, n=[64, 80], progress=False)
     assert capsys.readouterr() == ("", "")

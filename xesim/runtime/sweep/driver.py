@@ -1,11 +1,10 @@
-"""`sweep` itself: its options, its progress bar, and Ctrl-C."""
+"""`sweep` itself: its options, and Ctrl-C."""
 
 from __future__ import annotations
 
 import numbers
 import uuid
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import Any
@@ -15,6 +14,7 @@ import attrs
 from xesim.lang.kernel import Kernel
 from xesim.runtime.sweep.dispatch import run_trials
 from xesim.runtime.sweep.points import make_points, name_of
+from xesim.runtime.sweep.progress import progress_bar
 from xesim.runtime.sweep.table import Sweep, SweepRow
 from xesim.runtime.sweep.trial import SKIPPED, Parcel, Stop, Trial
 
@@ -41,20 +41,16 @@ def sweep(
         progress: Whether to show a bar.
         axes: The values of each argument, as a list, or as a dict whose keys name them in the table.
     """
-    from tqdm.auto import tqdm  # slow to import
-
     _check_options(function, executor, timeout)
     made, name = make_points(function, points, axes), name_of(function)
     parcel, stop = Parcel(function), Stop(uuid.uuid4().hex)
     trials = {index: Trial(parcel, Parcel(each.arguments), timeout, stop) for index, each in enumerate(made)}
-    rows, statuses = [SKIPPED] * len(made), Counter[str]()
-    with tqdm(desc=name, total=len(made), unit="point", leave=False, disable=not progress) as bar:
+    rows = [SKIPPED] * len(made)
+    with progress_bar(name, len(made), is_shown=progress) as count:
 
         def deliver(index: int, row: SweepRow) -> None:
             rows[index] = row
-            statuses[row.status] += 1
-            bar.set_postfix(statuses, refresh=False)
-            bar.update()
+            count(row.status)
 
         try:
             run_trials(trials, executor, deliver)
