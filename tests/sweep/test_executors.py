@@ -110,7 +110,15 @@ def test_a_dead_process_loses_only_its_own_point(tmp_path):
     assert "RuntimeWarning: a worker died" in errors
 
 
-@pytest.mark.parametrize("executor", ["None", "futures.ThreadPoolExecutor(1)", "futures.ProcessPoolExecutor(1)"])
+def test_ctrl_c_with_no_executor(sweep):
+    def interrupted(n):
+        return doubling() if n else signal.default_int_handler(signal.SIGINT, None)
+
+    with pytest.warns(RuntimeWarning, match="skipped 2 of its 3 points"):
+        assert statuses(sweep(interrupted, n=[1, 0, 1])) == ["ok", "skipped", "skipped"]
+
+
+@pytest.mark.parametrize("executor", ["futures.ThreadPoolExecutor(1)", "futures.ProcessPoolExecutor(1)"])
 def test_ctrl_c_keeps_what_is_done(tmp_path, executor):
     main = f"""
     import json, time
