@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from xesim.engine.assembly.assemble import Executable, assemble
 from xesim.engine.assembly.observe import Options
+from xesim.engine.crew import Crew
 from xesim.engine.grid import Grid
 from xesim.engine.ledgers import BYTES_PER_BYTE, Placement, place
 from xesim.engine.log import Binding, Log
@@ -27,7 +27,6 @@ _SOLO_FUEL = 50_000
 """A launch that ends within this never starts a second thread."""
 _SLICE_FUEL = 5_000_000
 """Compiled code is deaf to Ctrl-C, so it returns to Python after this much."""
-_REPORT_SECONDS = 0.05
 
 Progress = Callable[[int], None]
 """Is told, now and then, how many groups have finished."""
@@ -130,25 +129,22 @@ class _Launch:
 
     def finish(self, workers: int, progress: Progress | None) -> None:
         """The calling thread is the first worker. No other outlives this call, since they use the arrays."""
-        helpers = [threading.Thread(target=self._work, args=(self.add_worker(),)) for _ in range(workers - 1)]
+        crew = Crew()
         try:
-            for helper in helpers:
-                helper.start()
+            for _ in range(workers - 1):
+                crew.add(self._work)
             self._work(self._workers[0][0], progress)
-            for helper in helpers:
-                while helper.is_alive():
-                    helper.join(_REPORT_SECONDS)
-                    self._report(progress)
+            crew.dismiss(lambda: self._report(progress))
         except BaseException as failure:
             self._failure = failure
-            for helper in filter(threading.Thread.is_alive, helpers):
-                helper.join()
+            crew.dismiss()
         self._retry_stuck_workers(progress)
         if self._failure:
             raise self._failure
 
-    def _work(self, worker: Worker, progress: Progress | None = None) -> None:
+    def _work(self, worker: Worker | None = None, progress: Progress | None = None) -> None:
         try:
+            worker = worker or self.add_worker()
             while not self._failure and self.run(worker, _SLICE_FUEL) == state.PAUSED:
                 self._report(progress)
         except BaseException as failure:

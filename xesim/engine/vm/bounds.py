@@ -18,6 +18,12 @@ def clamp(number: int, least: int, most: int) -> int:
     return min(max(number, least), most)
 
 
+@inlined
+def host_of(memory: Memory, group: Group, mode: int) -> int:
+    """Where a buffer starts for this group, or its shadow does."""
+    return memory.host + (group.slm if memory.in_slm else 0) + (memory.shadow if mode == steps.MIRROR else 0)
+
+
 @compiled
 def _room_at(memory: Memory, offset: int) -> int:
     """How many bytes of the view follow on from an offset inside it. In a gap, none."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xesim.engine.vm import barriers, state, steps
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.messages import send
-from xesim.engine.vm.plain import send_blocks, send_run
+from xesim.engine.vm.plain import is_all_zero, send_blocks, send_run
 from xesim.engine.vm.primitives import WORD, call, copy, fill, read8, read32, read64
 from xesim.engine.vm.state import Group, Machine, Thread
 from xesim.hardware.dtypes import POISON
@@ -36,7 +36,9 @@ def run_thread(machine: Machine, group: Group, thread: Thread) -> int:
         elif opcode <= steps.WRITE_WINDOW:
             _move_registers(frame, pc)
         elif opcode <= steps.LANES:
-            if opcode == steps.BLOCK_2D:
+            if steps.send_at(pc).mode == steps.SCAN:
+                sent = is_all_zero(frame + steps.send_at(pc).data, steps.send_at(pc).data_bytes)
+            elif opcode == steps.BLOCK_2D:
                 sent = send_blocks(machine, group, thread, pc)
             else:
                 sent = send_run(machine, group, thread, pc)

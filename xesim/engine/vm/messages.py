@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from xesim.engine.vm import state, steps
-from xesim.engine.vm.bounds import FAR, clamp, move, note_change, owns
-from xesim.engine.vm.compilation import compiled, inlined
+from xesim.engine.vm.bounds import FAR, clamp, host_of, move, note_change, owns
+from xesim.engine.vm.compilation import compiled
 from xesim.engine.vm.inspection import inspect, lane_offset, surface_field, wrapped
 from xesim.engine.vm.ledger import has_room, ledger_at
-from xesim.engine.vm.primitives import WORD, call, fill, read8, read32, read64
+from xesim.engine.vm.primitives import call, fill, read8, read32, read64
 from xesim.engine.vm.state import Flight, Group, Machine, Thread, flight_at, memory_at, note_fault
 from xesim.hardware.dtypes import POISON
 
@@ -16,8 +16,6 @@ from xesim.hardware.dtypes import POISON
 def send(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
     """Sends a message, unless a ledger needs more room first."""
     step, flight, frame = steps.send_at(pc), flight_at(machine.flight), thread.frame
-    if step.mode == steps.SCAN and _is_all_zero(frame + step.data, step.data_bytes):
-        return True
     flight.buffer = read32(frame + step.buffer)
     flight.memory = machine.buffers + flight.buffer * state.MEMORY_BYTES
     memory, tallies = memory_at(flight.memory), machine.tallies + step.tallies
@@ -25,9 +23,7 @@ def send(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
         machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), step.records
     ):
         return False
-    flight.host = (
-        memory.host + (group.slm if memory.in_slm else 0) + (memory.shadow if step.mode == steps.MIRROR else 0)
-    )
+    flight.host = host_of(memory, group, step.mode)
     flight.data, flight.action, flight.mode, flight.site = frame + step.data, step.action, step.mode, step.site
     flight.missed = flight.undefined = 0
     offset = clamp(read64(frame + step.offset), -FAR, FAR) + step.displacement * (step.opcode == steps.BLOCK_1D)
@@ -52,16 +48,6 @@ def send(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
             group, tallies, flight.undefined, flight.buffer, flight.undefined_offset, flight.undefined_bytes, 0, 0
         )
     return True
-
-
-@inlined
-def _is_all_zero(address: int, nbytes: int) -> bool:
-    bits = 0
-    for word in range(nbytes // WORD):
-        bits |= read64(address + word * WORD)
-    for byte in range(nbytes & -WORD, nbytes):
-        bits |= read8(address + byte)
-    return bits == 0
 
 
 @compiled

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xesim.engine.vm import state, steps
-from xesim.engine.vm.bounds import transfer
+from xesim.engine.vm.bounds import host_of, transfer
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import LINE_SHIFT, count_rows, surface_faults, traffic_of
 from xesim.engine.vm.ledger import enter, has_room, ledger_at
@@ -31,10 +31,12 @@ def send_run(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
         is_legal = -offset <= first < memory.size and _is_one_run(step, frame)
         offset += first
     span = nbytes * step.burst
-    if not is_legal or offset + span > memory.size or not _account(machine, group, thread, pc, offset, nbytes, 1, 1, 0):
+    if not is_legal or offset + span > memory.size:
+        return 0
+    if step.mode == steps.REAL and not _account(machine, group, thread, pc, offset, nbytes, 1, 1, 0):
         return 0
     if step.action != steps.PREFETCH:  # there are no caches
-        host, data = memory.host + (group.slm if memory.in_slm else 0) + offset, frame + step.data
+        host, data = host_of(memory, group, step.mode) + offset, frame + step.data
         copy(host if step.action == steps.STORE else data, data if step.action == steps.STORE else host, span)
         _look_ahead(machine, memory, pc, host, span, 1, 0)
     return step.burst
@@ -61,10 +63,12 @@ def send_blocks(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
     offset += y * pitch + x * step.unit
     if not is_legal or offset + (rows - 1) * pitch + blocks * nbytes > memory.size:
         return 0
-    if not _account(machine, group, thread, pc, offset, nbytes, step.array_len, rows, pitch):
+    if step.mode == steps.REAL and not _account(
+        machine, group, thread, pc, offset, nbytes, step.array_len, rows, pitch
+    ):
         return 0
     if step.action != steps.PREFETCH:
-        host, data = memory.host + (group.slm if memory.in_slm else 0) + offset, frame + step.data
+        host, data = host_of(memory, group, step.mode) + offset, frame + step.data
         # Memory is walked along its rows if there are enough blocks side by side, and otherwise down each block.
         is_wide, storing = blocks > 2, step.action == steps.STORE
         outer, host_step, data_step = (rows, pitch, nbytes) if is_wide else (blocks, nbytes, rows * nbytes)
@@ -73,6 +77,17 @@ def send_blocks(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
             transfer(host + at * host_step, host_pitch, data + at * data_step, data_pitch, nbytes, inner, storing)
         _look_ahead(machine, memory, pc, host, blocks * nbytes, rows, pitch)
     return step.burst
+
+
+@compiled
+def is_all_zero(address: int, nbytes: int) -> bool:
+    """Of shadows: a store with nothing undefined in it needs no scan."""
+    bits = 0
+    for word in range(nbytes // WORD):
+        bits |= read64(address + word * WORD)
+    for byte in range(nbytes & -WORD, nbytes):
+        bits |= read8(address + byte)
+    return bits == 0
 
 
 @inlined
@@ -84,8 +99,8 @@ def _memory_of(machine: Machine, frame: int, pc: int) -> Memory:
 def _may_go_plainly(machine: Machine, memory: Memory, offset: int, pc: int) -> bool:
     """The first visit to a message goes the long way, which notes who made it."""
     step = steps.send_at(pc)
-    is_special = step.mode | memory.gap_axes | machine.watching
-    return not is_special and tally_at(machine.tallies + step.tallies).count > 0 and 0 <= offset < memory.size
+    is_known = step.mode == steps.MIRROR or tally_at(machine.tallies + step.tallies).count > 0
+    return is_known and not memory.gap_axes | machine.watching and 0 <= offset < memory.size
 
 
 @compiled
@@ -101,7 +116,7 @@ def _is_one_run(step: steps.Lanes, frame: int) -> bool:
 @inlined
 def _look_ahead(machine: Machine, memory: Memory, pc: int, host: int, span: int, rows: int, pitch: int) -> None:
     """An instruction mostly moves on by as much as it last did, in jumps that the CPU's prefetcher cannot follow."""
-    if memory.size > _CACHED_BYTES:
+    if memory.size > _CACHED_BYTES and steps.send_at(pc).mode == steps.REAL:
         traffic = traffic_of(machine.tallies + steps.send_at(pc).tallies)
         ahead, traffic.last_host = 2 * host - traffic.last_host, host
         for row in range(rows):
