@@ -7,9 +7,9 @@ from typing import Any
 
 import attrs
 
-from xesim.engine.assembly.encode import PRINT_LIMIT
 from xesim.engine.log import Log
 from xesim.ir import operations as ops
+from xesim.limits import MAX_PRINTS
 
 
 @attrs.frozen(eq=False)
@@ -46,7 +46,7 @@ def printed_text(log: Log) -> str:
     if not log.chunks:
         return ""
     parts, at_line_start = [], True
-    entries = log.entries(ops.Print)[:PRINT_LIMIT]
+    entries = log.entries(ops.Print)[:MAX_PRINTS]
     for entry in entries:
         assert isinstance(entry.instruction.op, ops.Print)
         parts += [

@@ -36,25 +36,27 @@ def _estimate(program: Program) -> tuple[int, Origin]:
     )
     flat, mutable = Flat().add(body), variables(body)
     code = [(at, item) for at, item in enumerate(flat.items) if isinstance(item, Instruction)]
-    users: dict[Value, list[Instruction]] = {}
+    users: dict[Value | None, list[Instruction]] = {}
     for _, instruction in code:
         for operand in set(instruction.operands):
             users.setdefault(operand, []).append(instruction)
-    holders: dict[Value, set[Value]] = {}
-    """For a value that takes no registers, those that it keeps live."""
-    spans: dict[Value, list[int]] = {}
-    for at, instruction in code:
-        read = {each for operand in instruction.operands for each in holders.get(operand, {operand})}
+    views: set[Value | None] = {
+        each.result for _, each in code if each.result not in mutable and _is_free(each, users.get(each.result, []))
+    }
+    """The values that take no registers, and keep their operands live."""
+    starts: dict[Value, int] = {}
+    ends: dict[Value | None, int] = {}
+    for at, instruction in reversed(code):
         result = instruction.result
-        if result and result not in mutable and _is_free(instruction, users.get(result, [])):
-            holders[result] = read
-        for value in read:
-            spans.setdefault(value, [at, at])[1] = at
-        if result and result not in holders and not isinstance(instruction.op, ops.Undefined):
-            spans[result] = [at, at]
+        end = ends.get(result, at) if result in views else at
+        for operand in instruction.operands:
+            starts[operand], ends[operand] = at, max(ends.get(operand, end), end)
+        if result and not isinstance(instruction.op, ops.Undefined):
+            starts[result] = at
     changes: Counter[int] = Counter()
-    for value, (first, last) in spans.items():
-        if value.size > 1 and value.data is None:
+    for value, first in starts.items():
+        if value.size > 1 and value.data is None and value not in views:
+            last = ends.get(value, first)
             changes[first] += value.nbytes
             changes[max([last, *(loop.stop for loop in flat.loops if first < loop.start <= last)])] -= value.nbytes
     live, peak = 0, (0, Origin())

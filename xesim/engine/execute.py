@@ -11,7 +11,7 @@ from xesim.engine.assembly.assemble import Executable, assemble
 from xesim.engine.assembly.observe import Options
 from xesim.engine.crew import Crew
 from xesim.engine.grid import Grid
-from xesim.engine.ledgers import BYTES_PER_BYTE, Placement, place
+from xesim.engine.ledgers import Placement, place
 from xesim.engine.log import Binding, Log
 from xesim.engine.memory import HostMemory, address_of, describe_slm
 from xesim.engine.vm import state
@@ -22,6 +22,7 @@ from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Party
 from xesim.ir.program import Program
 from xesim.ir.values import Buffer
+from xesim.limits import LEDGER_BYTES_PER_BYTE
 
 _SOLO_FUEL = 50_000
 """A launch that ends within this never starts a second thread."""
@@ -110,7 +111,7 @@ class _Launch:
             self._queue,
             slm_bytes=slm_bytes,
             checked=self._checked,
-            ledger_bytes=BYTES_PER_BYTE * sum(each.domain_bytes for each in self._placements if each.domain),
+            ledger_bytes=LEDGER_BYTES_PER_BYTE * sum(each.domain_bytes for each in self._placements if each.domain),
             frame_bytes=executable.frame_bytes,
             preset=self._preset,
         )

@@ -14,10 +14,6 @@ from xesim.hardware.dtypes import Array
 TOUCH = ledger.Touch.numpy_dtype()
 RACE = np.dtype([*races.Race.numpy_dtype().descr, ("earlier", TOUCH), ("later", TOUCH)])
 
-LEDGER_BYTES = 1 << 28
-"""What one ledger may hold, besides `BYTES_PER_BYTE` for each byte of the arrays that are written."""
-BYTES_PER_BYTE = 16
-
 _FIRST_SNAPSHOT_BYTES = 1 << 14
 _FIRST_RECORDS = 1 << 12
 _NO_BYTES = np.empty(0, np.uint8)

@@ -16,7 +16,7 @@ from xesim.engine.assembly.expand import expand
 from xesim.engine.assembly.observe import SYNC_OPS, Options, Trace, observe
 from xesim.engine.assembly.shadows import Branch, Mirror, Sources, step_with_shadows
 from xesim.engine.grid import Grid
-from xesim.engine.ledgers import BYTES_PER_BYTE, Placement, place
+from xesim.engine.ledgers import Placement, place
 from xesim.engine.log import Binding, Log
 from xesim.engine.memory import HostMemory, address_of, describe_slm
 from xesim.engine.tallies import TallyTable
@@ -27,12 +27,12 @@ from xesim.hardware.dtypes import Array
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.ir.values import Buffer, Value
+from xesim.limits import LEDGER_BYTES_PER_BYTE, MAX_DEBUG_BUFFERS
 
 _FUEL = 1 << 60
 _MESSAGE_FUEL = state.THREAD_FUEL // 50
 """Python's loops are not seen here, so messages burn the fuel that makes a polling thread yield."""
 _FIRST_PASSING_SITE = 1 << 32
-_MAX_BUFFERS = 1024
 _MAX_RESIDENT_THREADS = 1024
 
 _sources = Sources()
@@ -54,13 +54,13 @@ class Stepper:
     def __init__(self, grid: Grid, *, checked: bool, slm_bytes: int = 0, arrays: Sequence[HostMemory] = ()) -> None:
         spans, written = [(each.host, each.size) for each in arrays], [each.array.flags.writeable for each in arrays]
         self._placements: Sequence[Placement] = place(spans, [checked and each for each in written])
-        ledger_bytes = BYTES_PER_BYTE * sum(each.size for each in arrays)
+        ledger_bytes = LEDGER_BYTES_PER_BYTE * sum(each.size for each in arrays)
         self.worker = Worker(Queue(grid), slm_bytes=slm_bytes, checked=checked, ledger_bytes=ledger_bytes)
         self.log = Log(sources=_sources)
         """Its bindings and sites serve every instruction's log."""
         self._checked = checked
         self._numbers: dict[Hashable, int] = {}
-        self._buffers = np.zeros(_MAX_BUFFERS, state.Memory.numpy_dtype())
+        self._buffers = np.zeros(MAX_DEBUG_BUFFERS, state.Memory.numpy_dtype())
         encoder = Encoder(_place)
         encoder.step(steps.Step, steps.HOST)
         self._idle = encoder.finish()
@@ -70,8 +70,8 @@ class Stepper:
 
     def bind(self, binding: Binding) -> None:
         buffer, machine = binding.buffer, self.worker.machine
-        if buffer.index >= _MAX_BUFFERS:
-            raise ValueError(f"debug=True takes at most {_MAX_BUFFERS} arrays and SLM allocations")
+        if buffer.index >= MAX_DEBUG_BUFFERS:
+            raise ValueError(f"debug=True takes at most {MAX_DEBUG_BUFFERS:,} arrays and SLM allocations")
         record = state.Memory.at(machine.buffers + buffer.index * state.MEMORY_BYTES)
         self.log.bindings[buffer.index] = binding
         if buffer.space is MemSpace.local and buffer.memory is None:

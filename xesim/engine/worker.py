@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from xesim.engine.grid import Grid
-from xesim.engine.ledgers import LEDGER_BYTES, Ledger, Sweep
+from xesim.engine.ledgers import Ledger, Sweep
 from xesim.engine.memory import address_of
 from xesim.engine.vm import state
 from xesim.engine.vm.entry import RUN, get_resume
@@ -20,9 +20,7 @@ from xesim.hardware.arch import CACHE_LINE_BYTES, NAMED_BARRIERS
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Party
 from xesim.hardware.layouts import round_up
-
-MAX_LOG_BYTES = 1 << 30
-"""The most that one worker keeps of traced messages and probes."""
+from xesim.limits import LEDGER_BYTES, MAX_LOG_BYTES
 
 _RESIDENT_BYTES = 1 << 28
 """How much memory one worker gives to groups that are set aside."""
@@ -71,6 +69,8 @@ class Queue:
         self.order = grid.group_order()
         self.count = grid.group_count
         self.tickets = ctypes.c_int64()
+        self.log_bytes = 0
+        """What all workers hold."""
 
 
 class Worker:
@@ -87,7 +87,6 @@ class Worker:
         self._queue, self._preset = queue, ctypes.create_string_buffer(preset)
         self._resume = get_resume()
         self._kept: list[Array] = []
-        self._log_bytes = 0
         self._log_chunk = _NO_CHUNK
         self._log_chunks: list[Array] = []
         self.largest_entry = 0
@@ -158,7 +157,7 @@ class Worker:
     def take_log(self) -> list[Array]:
         """The entries so far, in chunks, which the worker forgets."""
         self._close_chunk()
-        chunks, self._log_chunks, self._log_bytes = self._log_chunks, [], 0
+        chunks, self._log_chunks, self._queue.log_bytes = self._log_chunks, [], 0
         return chunks
 
     def _add_slot(self) -> None:
@@ -188,11 +187,11 @@ class Worker:
 
     def _extend_log(self) -> None:
         self._close_chunk()
-        if self._log_bytes >= MAX_LOG_BYTES:
+        if self._queue.log_bytes >= MAX_LOG_BYTES:
             self.machine.log_closed = 1
             return
-        self._log_chunk = np.empty(max(_FIRST_LOG_BYTES, self.largest_entry, self._log_bytes // 4), np.uint8)
-        self._log_bytes += self._log_chunk.size
+        self._log_chunk = np.empty(max(_FIRST_LOG_BYTES, self.largest_entry, self._queue.log_bytes // 16), np.uint8)
+        self._queue.log_bytes += self._log_chunk.size
         self.machine.log_cursor = address_of(self._log_chunk)
         self.machine.log_end = self.machine.log_cursor + self._log_chunk.size
 

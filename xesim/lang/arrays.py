@@ -1,4 +1,4 @@
-"""Takes numpy arrays and CPU DLPack tensors as they lie in memory, and dpnp arrays through a mirror."""
+"""Takes numpy arrays and CPU DLPack tensors as they lie in memory, and arrays on a device through a mirror."""
 
 from __future__ import annotations
 
@@ -19,19 +19,23 @@ _DLPACK_TYPES = {
 
 
 def is_array_type(kind: type) -> bool:
-    return hasattr(kind, "__dlpack__") or hasattr(kind, "__sycl_usm_array_interface__")
+    return any(
+        hasattr(kind, each) for each in ("__dlpack__", "__sycl_usm_array_interface__", "__cuda_array_interface__")
+    )
 
 
 def asarray(given: Any, name: str = "the array", *, fetch: bool = True) -> Array:
     """A numpy view of an array or a CPU tensor, bf16 included. Whatever a kernel cannot address is refused.
 
-    For a dpnp array it is a read-only snapshot, which in a launch stands for the array itself, as its views do.
+    For a dpnp or CUDA array it is a read-only snapshot, which in a launch stands for the array itself, as its views do.
     `fetch=False` saves copying the elements from the device, where only the layout will be read.
     """
     if type(given) is np.ndarray and given.flags.c_contiguous and from_numpy(given.dtype):
         return given
     if not is_array_type(type(given)):
-        raise TypeError(f"{name} must be a numpy array or a CPU tensor, or a dpnp array, not {type(given).__name__}")
+        raise TypeError(
+            f"{name} must be a numpy array or a CPU tensor, or a dpnp or CUDA array, not {type(given).__name__}"
+        )
     if usm.is_usm(given):
         array = usm.view_of(given, name, fetch=fetch)
     else:

@@ -24,6 +24,7 @@ from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Finding
 from xesim.ir.program import Program
 from xesim.lang.usm import Mirror, mirror_of
+from xesim.limits import MAX_LOG_BYTES
 from xesim.runtime.arguments import Arguments
 from xesim.runtime.observers import observer
 from xesim.runtime.options import Checks
@@ -85,6 +86,9 @@ class Job:
         run.seconds = time.perf_counter() - self.started
         if log.deadlocks and not checks.are_on:
             warnings.warn(f"work-groups were abandoned: {describe_deadlocks(log)[0]}", RuntimeWarning, stacklevel=4)
+        if log.is_cut:
+            kept = f"the first {MAX_LOG_BYTES >> 20:,} MiB of this run's traced messages, probes and prints"
+            warnings.warn(f"the trace was cut: it has {kept}; only_groups= narrows it", RuntimeWarning, stacklevel=4)
         if (on_run := observer().on_run) is not None:
             on_run(run)
         if checks.check != "report":

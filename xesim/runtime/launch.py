@@ -55,8 +55,9 @@ def launch(
         debug: Runs the function as plain Python, once per thread, so that `print`, `pdb` and `.numpy()` work.
         only_groups: Runs just these work-groups, given by linear id or by position.
         schedule: A seed that picks another legal interleaving, message by message.
-        device: "sim", the simulator; or a SYCL filter string such as "gpu", or a dpctl device or queue. A device has
-            no guard rails, so the launch is first checked on the simulator, unless `check` is "off".
+        device: "sim", the simulator; "cuda", an NVIDIA GPU; or a SYCL filter string such as "gpu", or a dpctl device
+            or queue. A device has no guard rails, so the launch is first checked on the simulator, unless `check`
+            is "off".
         lowering: "native" makes block messages and DPAS Intel's own instructions, and needs an Intel GPU. "portable"
             makes them plain loads, stores and arithmetic. "auto" is native wherever it can be.
         workers: How many cores to use. By default, all.

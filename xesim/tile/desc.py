@@ -14,8 +14,8 @@ from xesim.hardware.drawing import Drawable
 from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.layouts import block_index, is_power_of_two, vnni_rows
-from xesim.lang.constructors import MAX_VECTOR_ELEMS
 from xesim.lang.markers import Static
+from xesim.limits import MAX_VECTOR_ELEMS
 
 
 class Block(NamedTuple):

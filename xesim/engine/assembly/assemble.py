@@ -25,9 +25,7 @@ from xesim.hardware.errors import TraceError
 from xesim.ir.operations import Mma, Report
 from xesim.ir.program import Instruction, Label, Origin, Program
 from xesim.ir.simplify import drop_unused, rewrite
-
-MAX_FRAME_BYTES = 16 << 20
-"""The most that one thread's registers and temporaries may take. Hardware has 16 KiB."""
+from xesim.limits import MAX_FRAME_BYTES
 
 _DISTANCE = steps.Jump.FIELDS.index("distance")
 

@@ -31,13 +31,13 @@ from xesim.hardware.surface_checks import SURFACE_FAULTS
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.ir.values import Region, Value
+from xesim.limits import MAX_PRINTS
 
-PRINT_LIMIT = 1000
 """The most lines that a launch prints."""
 
 _ACTIONS = {"load": steps.LOAD, "store": steps.STORE, "prefetch": steps.PREFETCH}
 _ACTIONS |= {"atomic": steps.ATOMIC, "peek": steps.ATOMIC_LOAD}
-_LIMITS = {ops.Print: PRINT_LIMIT, Sample: 16}
+_LIMITS = {ops.Print: MAX_PRINTS, Sample: 16}
 _BURST = steps.Send.FIELDS.index("burst")
 _UNSHARED = {"site": 0, "tallies": 0}
 _LONGEST_STRETCH = 48

@@ -36,7 +36,7 @@ class Join:
 
     def arrive(self, tracer: Tracer, value: Any = None, *, jump: bool = True) -> None:
         earlier = self.edges[-1].state.items() if self.edges else []
-        self.edges.append(Edge(tracer.snapshot(value, earlier), value, []))
+        self.edges.append(Edge(tracer.snapshot(value, *earlier), value, []))
         tracer.add(Block(Label(), self.edges[-1].moves))
         if jump:
             tracer.add(Jump(self.label, tracer.origin()))
