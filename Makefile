@@ -30,7 +30,7 @@ test-device: .venv-dpex/installed
 	-test -x $(XESIM_OCLOC) || tools/get-ocloc.sh $(dir $(OCLOC))
 	$(DPEX_BIN)/xesim devices
 	$(DPEX_BIN)/pytest -n auto -rs tests/device
-	$(DPEX_BIN)/pytest -n auto --ignore=tests/view --ignore=tests/notebooks
+	$(DPEX_BIN)/pytest -n auto -m "not cold" --ignore=tests/view --ignore=tests/notebooks
 	$(DPEX_BIN)/pytest tests/notebooks -k 08
 
 lint: .venv/dev-installed

@@ -15,12 +15,13 @@ from xesim.hardware.errors import ConfigError
 from xesim.ir import operations as ops
 from xesim.ir.values import Value
 from xesim.lang import numeric
-from xesim.lang.constructors import MAX_VECTOR_ELEMS, as_vector, checked_shape, concatenate, empty, full
+from xesim.lang.constructors import as_vector, checked_shape, concatenate, empty, full
 from xesim.lang.context import emit, perform
 from xesim.lang.numeric import Operand
 from xesim.lang.pointer import Pointer, as_pointer
 from xesim.lang.tdesc import TDesc
 from xesim.lang.vector import Vector
+from xesim.limits import MAX_VECTOR_ELEMS
 
 _MAX_BLOCK_UNITS = 64
 

@@ -16,7 +16,7 @@ from xesim.ir import operations as ops
 from xesim.ir.op_table import COMPARISONS, DIVISIONS
 from xesim.ir.values import Region, Value, constant
 from xesim.lang import typing_rules
-from xesim.lang.context import current, emit, perform
+from xesim.lang.context import check_size, current, emit, perform
 from xesim.lang.folding import fold
 from xesim.lang.typing_rules import Typed
 
@@ -282,6 +282,7 @@ def value_as(item: Numeric | float, dtype: DType, shape: Shape = ()) -> Value:
     if value.dtype is not dtype:
         value = compute("convert", [value], dtype, item.shape)
     if shape and 1 < value.size < math.prod(shape):
+        check_size(math.prod(shape))
         offsets = np.broadcast_to(np.arange(value.size).reshape(item.shape), shape) * dtype.itemsize
         value = emit(ops.Extract(Region.at(offsets, dtype.itemsize)), [value], dtype, offsets.size)
     return value
