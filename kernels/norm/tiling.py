@@ -9,7 +9,9 @@ import xesim as xe
 from ..host import ceil_div
 
 _MAX_THREADS = 32
-_MAX_GROUPS = 64
+_FEW_GROUPS, _MAX_GROUPS = 64, 2048
+_ROWS_PER_THREAD = 16
+"""Beyond the first few work-groups, each thread is left this many rows, over which it keeps its weights."""
 _ROWS_PER_GROUP = 4
 _CHUNK = 512
 """2 KiB of fp32, so that a chunk, its weights and a fused op's temporaries fit in registers. With no op, twice that."""
@@ -79,5 +81,6 @@ class LayerNormTiling:
             threads, chunk = 1, min(ceil_div(columns, 16) * 16, _RAGGED_CHUNK)
             share = ceil_div(columns, chunk) * chunk
         wg_tile_m = min(_ROWS_PER_GROUP, _MAX_THREADS // threads)
-        wg_num_m = min(max(ceil_div(rows, wg_tile_m), 1), _MAX_GROUPS)
+        bands = max(ceil_div(rows, wg_tile_m), 1)
+        wg_num_m = min(max(bands // _ROWS_PER_THREAD, _FEW_GROUPS), bands, _MAX_GROUPS)
         return cls(wg_tile_n=share * threads, wg_tile_m=wg_tile_m, sg_tile_n=share, wg_num_m=wg_num_m, chunk_size=chunk)

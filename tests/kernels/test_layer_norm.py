@@ -84,3 +84,8 @@ def test_backward_refuses_to_overwrite_what_other_work_groups_read():
     dy, x, weights, stats = blank((2, 16), xe.fp32), blank((2, 16), xe.fp32), blank(16, xe.fp32), blank(2, xe.fp32)
     with pytest.raises(ValueError, match="dx overlaps dy"):
         kernels.layer_norm_backward(dy, x, weights, stats, stats, dy, weights.copy())
+
+
+@pytest.mark.parametrize(("rows", "groups"), [(0, 1), (10, 3), (4096, 64), (65536, 1024), (1 << 24, 2048)])
+def test_many_rows_get_enough_threads_to_fill_a_gpu(rows, groups):
+    assert kernels.LayerNormTiling.choose(rows, 1024).wg_num_m == groups
