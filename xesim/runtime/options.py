@@ -15,10 +15,10 @@ from xesim.hardware.arch import Arch, get_arch
 from xesim.hardware.dtypes import int32, uint64
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.rules import RULES, get_rule
+from xesim.limits import MAX_WORKERS
 
 _CHECKS = ("raise", "report", "off")
 LOWERINGS = ("auto", "native", "portable")
-_MAX_WORKERS = 1024
 
 
 def _rule_ids(given: Iterable[str] | str) -> frozenset[str]:
@@ -109,5 +109,5 @@ def _linear_id(group: int | Sequence[int], groups: tuple[int, ...]) -> int:
 
 def count_workers(workers: int | None) -> int:
     if workers is not None:
-        return whole_number(workers, "workers", 1, _MAX_WORKERS)
+        return whole_number(workers, "workers", 1, MAX_WORKERS)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

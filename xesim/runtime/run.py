@@ -89,6 +89,8 @@ class Run(Drawable):
     def _require(self, what: str, *, trace: bool = False) -> None:
         if trace and not self._traced:
             raise ValueError(f"{what} needs a launch with trace=True")
+        if trace and self._log.is_cut:
+            raise ValueError(f"{what} needs the whole trace, and this one was cut; narrow it with only_groups")
         if not trace and not self._checks.are_on:
             raise ValueError(f'{what} needs the checks; launch without check="off"')
 
@@ -171,7 +173,8 @@ class Run(Drawable):
 
     def __repr__(self) -> str:
         found = f"{len(self.findings) or 'no'} finding{'s' * (len(self.findings) != 1)}"
-        head = f"<Run of {self.name}: {len(self.messages):,} messages in {self.seconds:.3g} s, {found}>"
+        sent, cut = sum(self.messages.counts().values()), "; the trace was cut" * self._log.is_cut
+        head = f"<Run of {self.name}: {sent:,} messages in {self.seconds:.3g} s, {found}{cut}>"
         return "\n".join([head, format_findings(self.findings)]) if self.findings else head
 
 
