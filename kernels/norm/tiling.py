@@ -71,7 +71,7 @@ class LayerNormTiling:
         while (
             arch.has_named_barriers
             and columns > threads * longest
-            and columns % (threads * 16) == 0
+            and columns % (threads * 8) == 0
             and threads < _MAX_THREADS
         ):
             threads *= 2

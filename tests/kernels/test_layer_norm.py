@@ -89,3 +89,8 @@ def test_backward_refuses_to_overwrite_what_other_work_groups_read():
 @pytest.mark.parametrize(("rows", "groups"), [(0, 1), (10, 3), (4096, 64), (65536, 1024), (1 << 24, 2048)])
 def test_many_rows_get_enough_threads_to_fill_a_gpu(rows, groups):
     assert kernels.LayerNormTiling.choose(rows, 1024).wg_num_m == groups
+
+
+def test_a_row_that_splits_into_shares_of_whole_dwords_stays_in_registers():
+    tiling = kernels.LayerNormTiling.choose(8, 1000)
+    assert (tiling.threads_per_row, tiling.n_chunks) == (2, 1)
