@@ -10,7 +10,7 @@ from llvmlite import ir
 from xesim.device.cuda.compiler import make_kernel, make_module
 from xesim.device.lowering.dialect import LANES
 from xesim.hardware.choices import AtomicOp, MemSpace
-from xesim.hardware.dtypes import DType, fp16, fp32, fp64
+from xesim.hardware.dtypes import DType, fp32, fp64
 from xesim.ir.emitter import F32, I16, I32, Llvm
 
 _SPACES = {MemSpace.global_: 1, MemSpace.local: 3}
@@ -31,7 +31,7 @@ _INTEGER_ATOMICS = {
     AtomicOp.bit_xor: "xor",
     AtomicOp.store: "xchg",
 }
-_FLOAT_ADDS = {fp16: "noftz.f16", fp32: "f32", fp64: "f64"}
+_FLOAT_ADDS = {fp32: "f32", fp64: "f64"}
 _ABSORBS_DENORMALS = 2.0**-100
 """The GPU's atomic add of fp32 flushes denormals. With an addend this large, none can show in the sum."""
 

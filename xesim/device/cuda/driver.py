@@ -12,8 +12,12 @@ from xesim.device.errors import DeviceError
 from xesim.device.info import DeviceInfo
 from xesim.device.lowering.dialect import LANES
 
-LEAST_CAPABILITY = 7, 5
+_LEAST_CAPABILITY = 7, 5
 """Turing, the oldest that CUDA 13 compiles for."""
+_KERNEL_FAULTS = (700, 714, 715, 716, 717, 718, 719)  # from CUDA_ERROR_ILLEGAL_ADDRESS to CUDA_ERROR_LAUNCH_FAILED
+_AFTER_A_FAULT = (
+    ". A kernel faulted, so CUDA refuses all work until this process ends; run it with checks on to see why"
+)
 
 
 def import_cuda() -> Any:
@@ -53,8 +57,8 @@ def describe(ordinal: int) -> DeviceInfo:
 
 def capability_of(ordinal: int) -> tuple[int, int]:
     major, minor = import_cuda().gpus[ordinal].compute_capability
-    if (major, minor) < LEAST_CAPABILITY:
-        least = "{}.{}".format(*LEAST_CAPABILITY)
+    if (major, minor) < _LEAST_CAPABILITY:
+        least = "{}.{}".format(*_LEAST_CAPABILITY)
         raise DeviceError(f"{describe(ordinal)} has compute capability {major}.{minor}, and xesim needs {least}")
     return major, minor
 
@@ -71,4 +75,5 @@ def calling(ordinal: int, purpose: str) -> Iterator[Any]:
         finally:
             context.pop()
     except cuda.cudadrv.driver.CudaAPIError as error:
-        raise DeviceError(f"{describe(ordinal)} could not {purpose}: {error}") from None
+        advice = _AFTER_A_FAULT * (error.code in _KERNEL_FAULTS)
+        raise DeviceError(f"{describe(ordinal)} could not {purpose}: {error.code.name}{advice}") from None

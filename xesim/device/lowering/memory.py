@@ -32,7 +32,7 @@ def pointer_to(code: Code, kind: Llvm, address: Llvm) -> Llvm:
     return code.ir.bitcast(address, ir.PointerType(kind, address.type.addrspace))
 
 
-def alignment_of(nbytes: int) -> int:
+def _alignment(nbytes: int) -> int:
     """What an access of this size tells the compiler of its address."""
     return min(nbytes, DWORD)
 
@@ -40,21 +40,21 @@ def alignment_of(nbytes: int) -> int:
 def is_aligned(code: Code, address: Llvm, nbytes: int) -> Llvm:
     """Whether an address, or a distance, suits accesses of this size."""
     number = code.ir.ptrtoint(address, I32) if isinstance(address.type, ir.PointerType) else address
-    return code.ir.icmp_unsigned("==", code.ir.and_(number, I32(alignment_of(nbytes) - 1)), I32(0))
+    return code.ir.icmp_unsigned("==", code.ir.and_(number, I32(_alignment(nbytes) - 1)), I32(0))
 
 
 def load(code: Code, address: Llvm, enabled: Llvm, otherwise: Llvm, *, aligned: bool = False) -> Llvm:
     """An integer of `otherwise`'s type. `enabled` is an i32, as for the others."""
 
-    def access(code: Code, address: Llvm, otherwise: Llvm, alignment: int) -> Llvm:
-        return code.ir.load(pointer_to(code, otherwise.type, address), align=alignment)
+    def access(code: Code, address: Llvm, otherwise: Llvm) -> Llvm:
+        return code.ir.load(pointer_to(code, otherwise.type, address), align=_alignment(otherwise.type.width // 8))
 
     return _transfer(code, "load", access, enabled, address, otherwise, aligned)
 
 
 def store(code: Code, address: Llvm, enabled: Llvm, value: Llvm, *, aligned: bool = False) -> None:
-    def access(code: Code, address: Llvm, value: Llvm, alignment: int) -> Llvm:
-        code.ir.store(value, pointer_to(code, value.type, address), align=alignment)
+    def access(code: Code, address: Llvm, value: Llvm) -> Llvm:
+        code.ir.store(value, pointer_to(code, value.type, address), align=_alignment(value.type.width // 8))
         return value
 
     _transfer(code, "store", access, enabled, address, value, aligned)
@@ -66,15 +66,19 @@ def _transfer(
     """A lane of Xe may have any address. Where a device's may not, one that is not known to be `aligned` is tested."""
     nbytes = value.type.width // 8
     if aligned or nbytes == 1 or not code.dialect.needs_alignment:
-        return _guarded(code, name, functools.partial(access, alignment=alignment_of(nbytes)), enabled, address, value)
+        return _guarded(code, name, access, enabled, address, value)
 
     def tested(code: Code, address: Llvm, value: Llvm) -> Llvm:
-        result = code.cell(value)
-        with code.ir.if_else(is_aligned(code, address, nbytes), likely=True) as arms:
-            for arm, alignment in zip(arms, (alignment_of(nbytes), 1), strict=True):
-                with arm:
-                    code.ir.store(access(code, address, value, alignment), result)
-        return code.ir.load(result)
+        build, kind, result = code.ir, value.type, code.cell(value.type(0))
+        with build.if_else(is_aligned(code, address, nbytes), likely=True) as (whole, by_bytes):
+            with whole:
+                build.store(access(code, address, value), result)
+            with by_bytes:  # NVVM would merge two accesses that differed only in their alignment
+                for index in range(nbytes):
+                    byte = build.trunc(build.lshr(value, kind(8 * index)), I8)
+                    byte = build.zext(access(code, build.gep(address, [I32(index)]), byte), kind)
+                    build.store(build.or_(build.load(result), build.shl(byte, kind(8 * index))), result)
+        return build.load(result)
 
     return _guarded(code, f"{name}_anywhere", tested, enabled, address, value)
 

@@ -7,6 +7,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
+import attrs
 import numpy as np
 
 from xesim.device.lowering import memory, moves
@@ -69,15 +70,16 @@ class Messages:
 
     def _block_1d(self, op: ops.Send, address: Address, data: Value) -> None:
         code, build = self._code, self._code.ir
+        # Its bytes lie in order, so to cut it as the lanes do keeps their addresses regular.
+        size = math.gcd(self._frame.home(data).unit, op.elem_bytes)
 
         def locate(element: Llvm, byte: Llvm) -> tuple[Llvm, Llvm]:
-            return address(build.zext(code.linear((element, op.elem_bytes), (byte, 1)), I64)), I32(1)
+            return address(build.zext(code.linear((element, size), (byte, 1)), I64)), I32(1)
 
         def shortcut(unit: int) -> tuple[Llvm, int, Locate]:
-            size = math.gcd(unit, op.elem_bytes)
             return memory.is_aligned(code, address(I64(0)), size), size, locate
 
-        self._block(op, data, [np.arange(data.nbytes // op.elem_bytes)], locate, shortcut)
+        self._block(attrs.evolve(op, elem_bytes=size), data, [np.arange(data.nbytes // size)], locate, shortcut)
 
     def _block_2d(
         self,
