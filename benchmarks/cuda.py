@@ -5,7 +5,6 @@ import itertools
 import statistics
 from collections.abc import Callable
 
-import attrs
 import torch
 
 import xesim as xe
@@ -29,7 +28,7 @@ def compare(name: str, launch: Callable[[], xe.DeviceRun], baseline: Callable[[]
     own = statistics.median([launch().device_seconds for _ in range(_WARMUP + _REPEATS)][_WARMUP:])
     other = time_torch(baseline)
     verdict = f", {'within' if own <= target * other else 'MISSES'} {target:g}x" * bool(target)
-    print(f"  {name:56}{own * 1e3:8.3f} ms / {other * 1e3:.3f} ms = {own / other:.2f}x{verdict}", flush=True)
+    print(f"  {name:48}{own * 1e3:8.3f} ms / {other * 1e3:.3f} ms = {own / other:.2f}x{verdict}", flush=True)
 
 
 def random(*shape: int, dtype: torch.dtype = torch.float16) -> torch.Tensor:
@@ -44,15 +43,11 @@ def copy(size: int = 16384) -> None:
 
 
 def layer_norm(rows: int = 65536, columns: int = 1024) -> None:
-    x, gamma, beta = random(rows, columns), random(columns), random(columns)
+    x, out, gamma, beta = random(rows, columns), random(rows, columns), random(columns), random(columns)
     baseline = functools.partial(torch.nn.functional.layer_norm, x, (columns,), gamma, beta)
-    default = kernels.LayerNormTiling.choose(rows, columns, xe.get_arch("pvc"), is_fused=False)
-    for tiling in (default, attrs.evolve(default, wg_num_m=2048)):
-        out = random(rows, columns)
-        launch = functools.partial(kernels.layer_norm, x, gamma, beta, out, tiling=tiling, **_ON_GPU)
-        groups = f"{tiling.wg_num_m} groups" + " (default)" * (tiling is default)
-        compare(f"fp16 layer norm, {rows} x {columns}, {groups}", launch, baseline, 3)
-        torch.testing.assert_close(out, baseline(), rtol=2e-3, atol=2e-3)
+    launch = functools.partial(kernels.layer_norm, x, gamma, beta, out, **_ON_GPU)
+    compare(f"fp16 layer norm, {rows} x {columns}", launch, baseline, 3)
+    torch.testing.assert_close(out, baseline(), rtol=2e-3, atol=2e-3)
 
 
 def gemm(size: int = 4096) -> None:

@@ -29,7 +29,7 @@ def test_the_command_says_what_is_missing():
 
 
 class OnTheGpu:
-    __cuda_array_interface__ = __dlpack__ = None
+    __cuda_array_interface__ = None
 
 
 def test_the_missing_extra_is_named(monkeypatch):
