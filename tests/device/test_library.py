@@ -15,7 +15,9 @@ def test_agrees_with_the_simulator(case, device, uses_fp64):
         each.size for each in call.outputs.values()
     )
     # The portable DPAS adds in the simulator's order, so it needs none of the tolerance that it is given.
-    assert all(not each.rounded for each in result.outputs if each.causes == ("DPAS",)), result
+    assert result.lowering == "native" or all(
+        not each.rounded for each in result.outputs if each.causes == ("DPAS",)
+    ), result
     for run in result.runs:
         assert not uses_fp64(run.program)
 

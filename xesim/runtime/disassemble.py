@@ -51,7 +51,7 @@ class Disassembly:
             f"{self.registers} registers, {self.spill_bytes:,} bytes spilled, {self.private_bytes:,} bytes private",
             repr(self.assembly),
             *(f"loop at {each.lines[0]} {each!r}" for each in loops[:_LOOPS_SHOWN]),
-            *[f"and {len(loops) - _LOOPS_SHOWN} more loops"] * (len(loops) > _LOOPS_SHOWN),
+            *[f"... and {len(loops) - _LOOPS_SHOWN} more"] * (len(loops) > _LOOPS_SHOWN),
             f"messages and products: {self.routes.summary}",
         ]
         if self.earlier:

@@ -14,9 +14,9 @@ CPU = "opencl:cpu"
 @pytest.fixture
 def pretend(monkeypatch):
     """Makes the CPU device pass for a GPU. The keywords are those of `stand_ins.link`."""
+    build = sycl._build
 
     def start(arch="pvc", **options):
-        build = sycl._build
         monkeypatch.setattr(sycl, "intel_gpu", lambda _: xe.get_arch(arch))
         monkeypatch.setattr(sycl, "_built", weakref.WeakKeyDictionary())
         monkeypatch.setattr(sycl, "_build", lambda source, *rest: build(stand_ins.link(source, **options), *rest))

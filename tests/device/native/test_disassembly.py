@@ -10,6 +10,8 @@ from tests.device.native import messages, specification as spec
 from tests.device.native.test_running import case_named, selftest_check
 from tests.device.native.test_shapes import UNUSED, message_of
 from tests.kernels.catalog import CASES
+from tests.sources import execute
+from tests.test_docs import ROOT, blocks
 from xesim.hardware.cache_hints import _LEGAL
 
 pytestmark = pytest.mark.usefixtures("needs_ocloc")
@@ -137,6 +139,12 @@ def test_1d_blocks_are_transposed_messages(arch):
     assert all(size in sizes.get(name, ()) for name, size in expected.items()), found
 
 
+@pytest.mark.parametrize("arch", ["pvc", "bmg", "dg2"])
+def test_an_atomic_add_is_the_hardwares_own(arch):
+    mix = disassemble(case_named("gemm-split-k"), arch=arch).assembly.mix
+    assert {name for name in mix if name.startswith("atomic")} == {"atomic_fadd"}
+
+
 @xe.kernel
 def hinted(item, surface, action, l1, l2):
     """Two messages share a pointer, and only one has hints."""
@@ -204,3 +212,9 @@ def test_fp64_shows_on_pvc_and_is_refused_for_dg2():
     assert re.search(r":df\b", str(xe.disassemble(doubles, np.zeros(16)).assembly))
     with pytest.raises(xe.DeviceError, match=r"(?s)compile failed for dg2.*Double type is not supported"):
         xe.disassemble(doubles, np.zeros(16), arch="dg2")
+
+
+def test_the_example_in_the_docs(tmp_path, capsys):
+    (_, example), *_ = blocks(ROOT / "docs/native.md", "py")
+    execute(tmp_path, example, None)
+    assert "32 dpas" in capsys.readouterr().out

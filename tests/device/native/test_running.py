@@ -13,7 +13,8 @@ from xesim.device.sycl import recipe
 from xesim.device.sycl.dialect import SpirvDialect
 from xesim.hardware.block2d import Block2d
 
-LIBRARY = ("copy", "gemm-col-major", "gemm-int8", "gemm-tf32", "gemm-slm", "transpose", "layer-norm", "attention")
+LIBRARY = ("copy", "gemm-col-major", "gemm-slm", "transpose", "layer-norm", "attention-dropout")
+"""The CPU device takes minutes to build the whole library with stand-ins."""
 
 
 def case_named(name):
@@ -58,6 +59,23 @@ def test_messages_with_no_builtin_of_their_shape(action, shapes, native):
 def test_a_load_into_too_few_registers_fills_only_those(native):
     shapes = [(Block2d(2, 32, 7), 2)]
     assert native(*messages.arguments("load", shapes), 48, **messages.OPTIONS, check="report")[0].is_native
+
+
+@xe.kernel
+def constants_and_scalars(item, surface, out):
+    tdesc = xe.TDesc(surface, 64, 8, 64, 0, 0, 16, 2)
+    corner = xe.load_2d(xe.TDesc(surface, 64, 8, 64, 2, 5, 16, 2), size=1)[0]
+    xe.store_2d(tdesc, xe.vector(np.arange(32, dtype=np.int32) ** 2))
+    xe.store_block(out, xe.arange(32) * 7)
+    a, b = (xe.vector((np.arange(size) % 11 - 5).astype(np.int8)) for size in (64, 512))
+    xe.store_block(out + 32, xe.dpas(None, a=a, b=b) + corner)
+
+
+def test_operands_that_are_constants_or_scalars(native):
+    surface = np.arange(128, dtype=np.int32).reshape(8, 16)
+    assert all(
+        each.is_native for each in native(constants_and_scalars, surface, np.zeros(64, np.int32), check="report")
+    )
 
 
 def test_a_prefetch_names_each_byte_of_its_block_once(pretend):
@@ -123,7 +141,7 @@ def test_dpas_of_every_height(name, native):
 
 def pytest_generate_tests(metafunc):
     if "library_case" in metafunc.fixturenames:
-        is_all = metafunc.config.getoption("--all-recordings")
+        is_all = metafunc.config.getoption("--whole-library")
         metafunc.parametrize("library_case", [each.name for each in CASES] if is_all else LIBRARY)
 
 

@@ -24,7 +24,7 @@ RING_THREADS = 8
 _CHUNK_BYTES = 256
 
 
-def _hints(action: Action, turn: int) -> dict[str, str]:
+def _hints(action: Action, turn: int) -> dict[str, Any]:
     """The legal pairs in turn, but for the one that may throw data away."""
     legal = []
     for l1, l2 in itertools.product(xe.CacheHint, repeat=2):
@@ -136,7 +136,7 @@ def atomics(item: xe.NdItem, values: xe.Pointer, outputs: Any, ops: xe.Const[Any
     value, offsets = xe.load_block(values, LANES), xe.arange(LANES)[::-1] * values.dtype.itemsize
     local = xe.local_memory(LANES, values.dtype) if is_local else None
     for out, op in zip(outputs, ops, strict=True):
-        given = {} if op in ("iinc", "idec", "load") else {"value": value}
+        given: dict[str, Any] = {} if op in ("iinc", "idec", "load") else {"value": value}
         given |= {"expected": value[::-1]} if op.endswith("cmpxchg") else {}
         if local is not None:
             xe.store_block(local, xe.load_block(out, LANES))

@@ -48,7 +48,7 @@ class Router:
         """The builtins that it called, and why those."""
         frame, gpu, op, operands = self._frame, self._gpu, instruction.op, instruction.operands
         if gpu is None:
-            raise NoBuiltin("the whole lowering is")
+            raise NoBuiltin("the whole lowering is portable")
         if isinstance(op, ops.Mma):
             assert instruction.result is not None
             names = dpas.plan(gpu, op, operands[1].dtype, operands[2].dtype)

@@ -137,5 +137,8 @@ def _build(source: str, options: str, context: Any, device: Any) -> tuple[Any, b
     try:
         program = dpctl.program.create_program_from_spirv(queue, binary, options)
     except dpctl.program.SyclProgramCompilationError as error:
-        raise DeviceError(f"the compiler of {info} refused the kernel") from error
+        advice = '; its driver may be too old for Intel\'s builtins, so try lowering="portable"' * bool(
+            intel_gpu(device)
+        )
+        raise DeviceError(f"the compiler of {info} refused the kernel{advice}") from error
     return program.get_sycl_kernel(name), binary

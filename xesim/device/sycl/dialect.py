@@ -8,7 +8,7 @@ import attrs
 from llvmlite import ir
 
 from xesim.hardware.choices import AtomicOp, MemSpace
-from xesim.hardware.dtypes import DType
+from xesim.hardware.dtypes import DType, fp32
 from xesim.ir.emitter import F32, I16, I32, I64, Llvm
 
 _DEVICE, _WORK_GROUP, _SUB_GROUP = map(I32, (1, 2, 3))  # scopes
@@ -18,6 +18,18 @@ _MOST_REGISTERS = 1024
 """A longer loop is over more slots than a thread has registers for, so it may as well stay a loop."""
 _SPACES = {MemSpace.global_: 1, MemSpace.local: 3}
 _TYPE_CODES = {"i32": "i", "i64": "l", "float": "f", "double": "d"}
+_INTEGER_ATOMICS = {
+    **dict.fromkeys((AtomicOp.iinc, AtomicOp.iadd), "IAdd"),
+    **dict.fromkeys((AtomicOp.idec, AtomicOp.isub), "ISub"),
+    AtomicOp.smin: "SMin",
+    AtomicOp.smax: "SMax",
+    AtomicOp.umin: "UMin",
+    AtomicOp.umax: "UMax",
+    AtomicOp.bit_and: "And",
+    AtomicOp.bit_or: "Or",
+    AtomicOp.bit_xor: "Xor",
+    AtomicOp.store: "Exchange",
+}
 
 
 def _call(builder: Llvm, name: str, result: Llvm, *operands: Llvm, codes: str = "", pure: bool = False) -> Llvm:
@@ -30,6 +42,14 @@ def _call(builder: Llvm, name: str, result: Llvm, *operands: Llvm, codes: str = 
         function.attributes.add("nounwind")
         function.attributes.add("readnone" if pure else "convergent")
     return builder.call(builder.module.globals[symbol], operands)
+
+
+def _atomic(builder: Llvm, name: str, pointer: Llvm, *rest: Llvm) -> Llvm:
+    """A relaxed atomic, among all the threads that share the memory."""
+    space, kind = pointer.type.addrspace, pointer.type.pointee
+    operands = _WORK_GROUP if space == _SPACES[MemSpace.local] else _DEVICE, I32(_RELAXED), *rest
+    codes = f"PU3AS{space}" + "".join(_TYPE_CODES[str(each)] for each in (kind, *(each.type for each in operands)))
+    return _call(builder, f"Atomic{name}", kind, pointer, *operands, codes=codes)
 
 
 @attrs.frozen
@@ -97,10 +117,14 @@ class SpirvDialect:
     def atomic(
         self, builder: Llvm, op: AtomicOp, dtype: DType, pointer: Llvm, value: Llvm, otherwise: Callable[[], Llvm]
     ) -> Llvm:
-        return otherwise()
+        is_global = pointer.type.addrspace == _SPACES[MemSpace.global_]
+        if op in _INTEGER_ATOMICS and (dtype.bits == 32 or (dtype.bits == 64 and is_global)):
+            return _atomic(builder, _INTEGER_ATOMICS[op], pointer, value)
+        if op not in (AtomicOp.fadd, AtomicOp.fsub) or dtype is not fp32 or not is_global:
+            return otherwise()
+        addend = builder.bitcast(builder.xor(value, I32(-1 << 31)) if op is AtomicOp.fsub else value, F32)
+        cell = builder.bitcast(pointer, ir.PointerType(F32, pointer.type.addrspace))
+        return builder.bitcast(_atomic(builder, "FAddEXT", cell, addend), I32)
 
     def compare_exchange(self, builder: Llvm, pointer: Llvm, expected: Llvm, value: Llvm) -> Llvm:
-        space, code = pointer.type.addrspace, _TYPE_CODES[str(value.type)]
-        scope = _WORK_GROUP if space == _SPACES[MemSpace.local] else _DEVICE
-        operands = pointer, scope, I32(_RELAXED), I32(_RELAXED), value, expected
-        return _call(builder, "AtomicCompareExchange", value.type, *operands, codes=f"PU3AS{space}{code}iii{code * 2}")
+        return _atomic(builder, "CompareExchange", pointer, I32(_RELAXED), value, expected)

@@ -21,7 +21,7 @@ from numba_dpex.kernel_api_impl.spirv.target import LLVM_SPIRV_ARGS, SPIRV_TARGE
 from xesim.device.lowering.lower import ENTRY
 from xesim.ir.emitter import Llvm
 
-_EXTENSIONS = ("SPV_INTEL_subgroups", "SPV_INTEL_cache_controls")
+_EXTENSIONS = ("SPV_INTEL_subgroups", "SPV_INTEL_cache_controls", "SPV_EXT_shader_atomic_float_add")
 
 # numba-dpex's own launcher would have done this, and nothing compiles without it.
 cpu_target.target_context.refresh()
