@@ -7,7 +7,7 @@ from xesim.engine.vm.bounds import host_of, transfer
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import LINE_SHIFT, count_rows, surface_faults, traffic_of
 from xesim.engine.vm.ledger import enter, has_room, ledger_at
-from xesim.engine.vm.primitives import WORD, address_of, copy, expect_short_loops, prefetch, read8, read32, read64
+from xesim.engine.vm.primitives import WORD, address_of, copy, prefetch, read8, read32, read64
 from xesim.engine.vm.state import Group, Machine, Memory, Thread, flight_at, memory_at, tally_at
 from xesim.hardware.block2d import SURFACE_LIMIT
 
@@ -18,7 +18,6 @@ _CACHED_BYTES = 1 << 20
 @compiled
 def send_run(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
     """Sends a burst of 1D blocks, or lanes that follow each other. Gives how many it sent: none, if it cannot."""
-    expect_short_loops()
     step, frame = steps.lanes_at(pc), thread.frame
     memory, offset = _memory_of(machine, frame, pc), read64(frame + step.offset)
     if not _may_go_plainly(machine, memory, offset, pc):
@@ -45,7 +44,6 @@ def send_run(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
 @compiled
 def send_blocks(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
     """The same for a burst of 2D messages."""
-    expect_short_loops()
     step, frame = steps.block_2d_at(pc), thread.frame
     memory, offset = _memory_of(machine, frame, pc), read64(frame + step.offset)
     nbytes, rows, blocks = step.block_width * step.unit, step.block_height, step.array_len * step.burst
@@ -163,7 +161,6 @@ def _record_burst(
     pitch: int,
 ) -> bool:
     """Global memory gets one record for it all. SLM's are searched in the machine, and so need one for each block."""
-    expect_short_loops()
     step, flight, memory = steps.send_at(pc), flight_at(machine.flight), _memory_of(machine, thread.frame, pc)
     count = blocks * step.burst
     if not has_room(machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), count):

@@ -162,12 +162,6 @@ def _build_take(builder: Llvm, counter: Llvm) -> Llvm:
     return builder.atomic_rmw("add", _pointer(builder, counter, I64), I64(1), "monotonic")
 
 
-def _build_brief(builder: Llvm) -> None:
-    builder.function.attributes.add("optsize")
-
-
-expect_short_loops: Callable[[], None] = intrinsic(lambda _: _signature(types.void, 0, _build_brief))
-"""Stops LLVM unrolling and vectorising the calling function's loops, which slows those that run once or twice."""
 copy: Callable[[int, int, int], None] = intrinsic(
     lambda _, target, source, nbytes: _signature(types.void, 3, _build_copy)
 )
