@@ -3,42 +3,17 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
-import numba
 import numpy as np
 
 from xesim.engine.log import Log
-from xesim.engine.memory import HostMemory
-from xesim.engine.vm import steps
+from xesim.engine.memory import HostMemory, address_of
+from xesim.engine.vm import entry, steps
 from xesim.engine.vm.ledger import UNDEFINED
+from xesim.engine.vm.painting import Canvas
 from xesim.hardware.dtypes import Array
 
 WRITER = np.dtype([("group", np.int32), ("thread", np.int32), ("line", np.int32)])
-
-
-def _paint(touches: Any, start: int, itemsize: int, counts: Any, writers: Any, undefined: Any) -> None:
-    """Marks the elements that lie `itemsize` apart from `start`."""
-    for index, touch in enumerate(touches):
-        for row in range(touch.rows):
-            begin = touch.offset + row * touch.pitch - start
-            end = begin + touch.nbytes
-            for element in range(max(begin // itemsize, 0), min(-(-end // itemsize), counts.size)):
-                if touch.action < 0:
-                    undefined[element] = True
-                    continue
-                # An element that is written in pieces counts once, with its first byte.
-                has_first = element * itemsize >= begin
-                counts[element] += touch.repeats if has_first else counts[element] == 0
-                writers[element] = index
-                if touch.action == 1 and has_first and (element + 1) * itemsize <= end:
-                    undefined[element] = False
-
-
-@functools.cache
-def _painter() -> Any:
-    assert (steps.STORE, UNDEFINED) == (1, -1)  # as `_paint` has them, since numba would not notice a change
-    return numba.njit(cache=True)(_paint)
 
 
 class Footprint:
@@ -66,7 +41,11 @@ class Footprint:
     def _painted(self) -> list[Array]:
         array, elements = self._memory.array, self._memory.size // self._memory.array.itemsize
         maps = np.zeros(elements, np.int32), np.full(elements, -1, np.int32), np.zeros(elements, bool)
-        _painter()(self._writes, self._placement.offset, array.itemsize, *maps)
+        canvas, address = Canvas.new()
+        canvas.records, canvas.count = address_of(self._writes), self._writes.size
+        canvas.start, canvas.itemsize, canvas.elements = self._placement.offset, array.itemsize, elements
+        canvas.counts, canvas.writers, canvas.undefined = map(address_of, maps)
+        entry.get_resume()(address, entry.PAINT)
         strides = np.array(array.strides, np.int64) // array.itemsize
         return [np.lib.stride_tricks.as_strided(each, array.shape, tuple(strides * each.itemsize)) for each in maps]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from xesim.hardware.dtypes import Array
 TOUCH = ledger.Touch.numpy_dtype()
 RACE = np.dtype([*races.Race.numpy_dtype().descr, ("earlier", TOUCH), ("later", TOUCH)])
 
+_WINDOW_CELLS = 1 << 25
+"""One odd byte makes every cell a byte, and a cell takes 8."""
 _FIRST_SNAPSHOT_BYTES = 1 << 14
 _FIRST_RECORDS = 1 << 12
 _NO_BYTES = np.empty(0, np.uint8)
@@ -136,7 +138,22 @@ def _search(touches: Array, grain: int | None, domain: int, nbytes: int, threads
         own = touches["domain"] == domain
         grain = int(np.bitwise_or.reduce([touches[name][own] for name in ("offset", "nbytes", "pitch")], axis=None))
     shift = max((grain & -grain).bit_length() - 1, 0)
-    sweep = Sweep(threads, (nbytes >> shift) + 1 if grain else 1, domain, once=True)
-    sweep.header.records, sweep.header.count, sweep.header.shift = address_of(touches), touches.size, shift
-    entry.get_resume()(sweep.address, entry.SWEEP)
+    cells = (nbytes >> shift) + 1 if grain else 1
+    sweep = Sweep(threads, min(cells, _WINDOW_CELLS), domain, once=True)
+    header = sweep.header
+    for first, inside in _windows(touches, cells, shift):
+        header.records, header.count, header.first_cell, header.shift = address_of(inside), inside.size, first, shift
+        entry.get_resume()(sweep.address, entry.SWEEP)
     return sweep.races
+
+
+def _windows(touches: Array, cells: int, shift: int) -> Iterator[tuple[int, Array]]:
+    """The first cell of each, and the accesses that reach into it."""
+    if cells <= _WINDOW_CELLS:
+        yield 0, touches
+        return
+    starts = touches["offset"] >> shift
+    ends = starts + ((touches["rows"] - 1) * touches["pitch"] + touches["nbytes"] >> shift)
+    for first in range(0, cells, _WINDOW_CELLS):
+        if (inside := touches[(starts < first + _WINDOW_CELLS) & (ends > first)]).size > 1:
+            yield first, inside

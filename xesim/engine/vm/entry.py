@@ -7,23 +7,27 @@ from collections.abc import Callable
 
 from xesim.engine.forking import compiler_lock
 from xesim.engine.vm import compilation
+from xesim.engine.vm.painting import canvas_at, paint
 from xesim.engine.vm.races import find_races, sweep_at
 from xesim.engine.vm.scheduler import advance
 from xesim.engine.vm.state import machine_at
 
-RUN, SWEEP = range(2)
+RUN, SWEEP, PAINT = range(3)
 
 
 def _resume(address: int, command: int) -> int:
     if command == SWEEP:
         find_races(sweep_at(address))
         return 0
+    if command == PAINT:
+        paint(canvas_at(address))
+        return 0
     return advance(machine_at(address))
 
 
 @functools.cache
 def get_resume() -> Callable[[int, int], int]:
-    """It runs the `Machine` at an address and gives a status, or with SWEEP searches a `Sweep` for races."""
+    """It takes an address, and runs the `Machine` there for a status, searches the `Sweep` or paints the `Canvas`."""
     with compiler_lock:
         return _load()
 

@@ -9,7 +9,7 @@ each thread's atomics in turn.
 from __future__ import annotations
 
 from xesim.engine.vm import steps
-from xesim.engine.vm.compilation import compiled
+from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.ledger import TOUCH_BYTES, Touch, ledger_at, touch_at
 from xesim.engine.vm.primitives import Record, accessor, address_of, copy, fill, read32, write32
 from xesim.engine.vm.state import EPOCH_BYTES, STALE, Group, Machine, thread_of
@@ -32,6 +32,8 @@ class Sweep(Record):
     displaced: int
     """A second cell for each, which keeps an atomic of another group."""
     cell_count: int
+    first_cell: int
+    """A large domain is searched a window at a time, and what lies outside it is left for the others."""
     stamp: int
     """A cell holds this plus the index of a record. Less is from an earlier pass."""
     races: int
@@ -82,12 +84,20 @@ def find_races(sweep: Sweep) -> None:
         if touch.domain == sweep.domain and touch.action >= 0:
             actions |= 1 << touch.action
             atomic_threads |= (touch.action == steps.ATOMIC) << (touch.thread & 63)
+    if sweep.first_cell:
+        fill(sweep.bits, 0, sweep.cell_count // 8 + 1)
     if actions == 1 << steps.STORE and sweep.bits and not _any_overlap(sweep):
         return
     for owner in range(_PLAIN_WRITES, sweep.threads if atomic_threads and actions >> steps.LOAD & 1 else 0):
         if actions >> steps.STORE & 1 if owner == _PLAIN_WRITES else atomic_threads >> (owner & 63) & 1:
             for backward in range(1 + (actions != 1 << steps.STORE)):
                 _pass(sweep, owner, backward)
+
+
+@inlined
+def _cell_at(sweep: Sweep, offset: int) -> int:
+    """Outside the window, its nearer end."""
+    return min(max((offset >> sweep.shift) - sweep.first_cell, 0), sweep.cell_count)
 
 
 @compiled
@@ -97,7 +107,9 @@ def _any_overlap(sweep: Sweep) -> bool:
     for index in range(sweep.count):
         touch = touch_at(sweep.records + index * TOUCH_BYTES)
         for row in range(touch.rows if touch.domain == sweep.domain and touch.action >= 0 else 0):
-            cell, left = touch.offset + row * touch.pitch >> sweep.shift, touch.nbytes >> sweep.shift
+            start = touch.offset + row * touch.pitch
+            cell = _cell_at(sweep, start)
+            left = _cell_at(sweep, start + touch.nbytes) - cell
             while left > 0:
                 word, count = sweep.bits + (cell >> 5) * 4, min(32 - (cell & 31), left)
                 bits = (1 << count) - 1 << (cell & 31)
@@ -114,7 +126,7 @@ def _pass(sweep: Sweep, owner: int, backward: int) -> None:
         fill(sweep.cells, 0, sweep.cell_count * CELL_BYTES)
         fill(sweep.displaced, 0, sweep.cell_count * CELL_BYTES)
         sweep.stamp = 1
-    stamp, shift = sweep.stamp, sweep.shift
+    stamp = sweep.stamp
     sweep.stamp += sweep.count
     for step in range(sweep.count):
         index = sweep.count - 1 - step if backward else step
@@ -128,8 +140,8 @@ def _pass(sweep: Sweep, owner: int, backward: int) -> None:
             continue
         compared = 0
         for row in range(touch.rows):
-            first = touch.offset + row * touch.pitch >> shift
-            for cell in range(first, first + (touch.nbytes >> shift)):
+            start = touch.offset + row * touch.pitch
+            for cell in range(_cell_at(sweep, start), _cell_at(sweep, start + touch.nbytes)):
                 held = read32(sweep.cells + cell * CELL_BYTES)
                 if held >= stamp and (held != compared or owner != _PLAIN_WRITES):
                     compared = held
@@ -161,7 +173,7 @@ def _meet(sweep: Sweep, touch: Touch, held: int, stamp: int, cell: int, owner: i
             writes = earlier.action == steps.STORE or earlier.action == steps.ATOMIC
             if is_synced and (not writes or read32(entry + sweep.threads * EPOCH_BYTES) > earlier.epoch):
                 return
-    _count_race(sweep, earlier, later, is_synced, cell << sweep.shift)
+    _count_race(sweep, earlier, later, is_synced, sweep.first_cell + cell << sweep.shift)
 
 
 @compiled

@@ -1,0 +1,47 @@
+"""Marks the elements of an array that a ledger's writes reached."""
+
+from __future__ import annotations
+
+from xesim.engine.vm import steps
+from xesim.engine.vm.compilation import compiled
+from xesim.engine.vm.ledger import TOUCH_BYTES, UNDEFINED, touch_at
+from xesim.engine.vm.primitives import Record, accessor, read32, write8, write32
+
+
+class Canvas(Record):
+    """`count` writes at `records`, and maps of the `elements` that lie `itemsize` apart from `start`."""
+
+    records: int
+    count: int
+    start: int
+    itemsize: int
+    elements: int
+    counts: int
+    """An int32 for each element: how often it was written."""
+    writers: int
+    """Another: the index of its last write."""
+    undefined: int
+    """And a bool."""
+
+
+canvas_at = accessor(Canvas)
+
+
+@compiled
+def paint(canvas: Canvas) -> None:
+    itemsize = canvas.itemsize
+    for index in range(canvas.count):
+        touch = touch_at(canvas.records + index * TOUCH_BYTES)
+        for row in range(touch.rows):
+            begin = touch.offset + row * touch.pitch - canvas.start
+            end = begin + touch.nbytes
+            for element in range(max(begin // itemsize, 0), min(-(-end // itemsize), canvas.elements)):
+                if touch.action == UNDEFINED:
+                    write8(canvas.undefined + element, 1)
+                    continue
+                # An element that is written in pieces counts once, with its first byte.
+                has_first, count = element * itemsize >= begin, read32(canvas.counts + 4 * element)
+                write32(canvas.counts + 4 * element, count + touch.repeats if has_first else max(count, 1))
+                write32(canvas.writers + 4 * element, index)
+                if touch.action == steps.STORE and has_first and (element + 1) * itemsize <= end:
+                    write8(canvas.undefined + element, 0)
