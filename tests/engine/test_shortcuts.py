@@ -119,6 +119,7 @@ def series_of_bursts(item, out, step):
         xe.tile_store(tile, xe.MemPayload(xe.MemDesc(out, y=item.get_group(0) * step + row), desc, "block_1d"))
 
 
+# With trace=True each message has a record of its own.
 MERGING = [(walk, (12, 96), 4), (tiles, (8, 192), 64), (series, (12, 64), 4), (series_of_bursts, (12, 320), 4)]
 
 
@@ -174,3 +175,12 @@ def test_powers_are_the_nearest_float_or_all_but_tied_with_it(ours, numpys):
     assert (abs(actual[finite] - exact[finite]) <= 0.51 * np.spacing(nearest[finite]).astype(float)).all()
     special = ours(xe.vector([-np.inf, np.inf, np.nan, -0.0, 1e30, -1e30])).numpy()
     np.testing.assert_array_equal(special, [0, np.inf, np.nan, 1, np.inf, 0])
+
+
+@pytest.mark.parametrize(("kernel", "shape", "step"), MERGING)
+def test_merged_records_count_towards_the_limit_as_their_parts_would(kernel, shape, step, monkeypatch):
+    out = np.zeros(shape, np.float32)
+    whole = xe.launch(kernel, out, step, groups=3)
+    monkeypatch.setattr("xesim.engine.execute.LEDGER_BYTES_PER_BYTE", 0)
+    monkeypatch.setattr("xesim.engine.worker.LEDGER_BYTES", whole._log.touches.nbytes // 2)
+    assert [each.rule for each in xe.launch(kernel, out, step, groups=3).findings] == ["check-incomplete"]

@@ -25,10 +25,10 @@ class Ledger:
     """Grows when the machine asks, and closes at its limit."""
 
     def __init__(self, limit_bytes: int) -> None:
-        self._limit_bytes = limit_bytes
         self._records = _NO_BYTES
         self._snapshots: list[Array] = []
         self.header, self.address = ledger.Ledger.new()
+        self.header.limit = limit_bytes // ledger.TOUCH_BYTES
 
     @property
     def records(self) -> Array:
@@ -38,11 +38,11 @@ class Ledger:
     def make_room(self, snapshot_bytes: int) -> None:
         header, snapshots, records = self.header, sum(each.size for each in self._snapshots), self.records
         needed = header.count + header.wanted
-        if (needed > header.capacity or snapshots) and records.size + snapshots > self._limit_bytes:
+        if header.count + header.merged + snapshots // ledger.TOUCH_BYTES > header.limit:
             header.closed = 1
             return
         if needed > header.capacity:
-            most = self._limit_bytes // ledger.TOUCH_BYTES + header.wanted + 1
+            most = header.limit + header.wanted + 1
             header.capacity = max(min(8 * needed + _FIRST_RECORDS, most), needed)  # untouched pages cost nothing
             self._records = np.empty(header.capacity * ledger.TOUCH_BYTES, np.uint8)
             self._records[: records.size] = records

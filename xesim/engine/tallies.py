@@ -53,4 +53,5 @@ class TallyTable:
         """The visits that were counted, or else the faults."""
         for index in (tallies[:, 0] * (self._counts_visits == visits)).nonzero()[0].tolist():
             count, group, thread, order = tallies[index, :_HEADER_WORDS].tolist()
-            yield Fault(*self._owners[index], count, group, thread, order, tallies[index, _HEADER_WORDS:])
+            instruction, kind = self._owners[index]
+            yield Fault(instruction, kind, count, group, thread, order, tallies[index, _HEADER_WORDS:])

@@ -72,7 +72,8 @@ class Arguments:
         return lambda supplier: supplier.scalar(name)
 
     def _split(self, name: str, value: Any, hint: Hint) -> Maker:
-        return _route(type(value), hint)(self, name, value, hint)
+        kind: type = type(value)
+        return _route(kind, hint)(self, name, value, hint)
 
     def _known(self, name: str, value: Any, _: Hint) -> Maker:
         self.form.append(name)
@@ -117,7 +118,7 @@ class Arguments:
 
     def _record(self, name: str, value: Any, hint: Hint) -> Maker:
         makers: dict[Hashable, Maker] = {}
-        kind = type(value)
+        kind: type = type(value)
         self.known.append(kind)
         for key, part in (fields_of(value) or {}).items():
             suffix, own = hints.of_part(kind, key, hint)
@@ -141,7 +142,7 @@ def _route(kind: type, hint: Hint) -> Callable[[Arguments, str, Any, Hint], Make
         return lambda self, name, value, hint: self._known(name, bool(value), hint)
     if issubclass(kind, np.bool_ | np.str_):
         return lambda self, name, value, hint: self._known(name, value.item(), hint)
-    if issubclass(kind, numbers.Number | np.generic | Scalar) and kind is not bool:
+    if kind is not bool and issubclass(kind, numbers.Number | np.generic | Scalar):
         return Arguments._number
     if issubclass(kind, list):
         return _refuse_list

@@ -37,7 +37,7 @@ def run_thread(machine: Machine, group: Group, thread: Thread) -> int:
             _move_registers(frame, pc)
         elif opcode <= steps.LANES:
             if steps.send_at(pc).mode == steps.SCAN:
-                sent = is_all_zero(frame + steps.send_at(pc).data, steps.send_at(pc).data_bytes)
+                sent: int = is_all_zero(frame + steps.send_at(pc).data, steps.send_at(pc).data_bytes)
             elif opcode == steps.BLOCK_2D:
                 sent = send_blocks(machine, group, thread, pc)
             else:

@@ -24,6 +24,10 @@ class Ledger(Record):
     records: int
     count: int
     capacity: int
+    merged: int
+    """How many more records there would be, if none stood for several."""
+    limit: int
+    """On the two together, so that they can always be split."""
     snapshots_start: int
     snapshots: int
     snapshots_end: int
@@ -72,7 +76,7 @@ def snapshot_bytes(machine: Machine) -> int:
 @inlined
 def has_room(machine: Machine, ledger: Ledger, records: int) -> bool:
     ledger.wanted = records
-    fits = ledger.count + records <= ledger.capacity
+    fits = ledger.count + records <= ledger.capacity and ledger.count + ledger.merged <= ledger.limit
     return ledger.closed != 0 or (fits and ledger.snapshots + snapshot_bytes(machine) <= ledger.snapshots_end)
 
 
@@ -130,7 +134,7 @@ def enter(
             is_same = last.repeats == 1 and last.order == group.events and last.register == register
             if goes_on and is_same and rows == 1 and not memory.in_slm:  # and so does one that walks an array
                 last.rows, last.pitch, last.is_series = last.rows + 1, stride, 1
-                ledger.grain |= stride
+                ledger.grain, ledger.merged = ledger.grain | stride, ledger.merged + 1
                 return
     touch = touch_at(ledger.records + ledger.count * TOUCH_BYTES)
     thread.last_record = ledger.count

@@ -162,8 +162,8 @@ def _record_burst(
 ) -> bool:
     """Global memory gets one record for it all. SLM's are searched in the machine, and so need one for each block."""
     step, flight, memory = steps.send_at(pc), flight_at(machine.flight), _memory_of(machine, thread.frame, pc)
-    count = blocks * step.burst
-    if not has_room(machine, ledger_at(group.ledger if memory.in_slm else machine.ledger), count):
+    ledger, count = ledger_at(group.ledger if memory.in_slm else machine.ledger), blocks * step.burst
+    if not has_room(machine, ledger, count):
         return False
     flight.buffer, flight.memory, flight.site = read32(thread.frame + step.buffer), address_of(memory), step.site
     if memory.in_slm:
@@ -175,5 +175,5 @@ def _record_burst(
     else:
         flight.blocks = blocks if count > 1 else 0
         enter(machine, group, thread, flight, step.action, offset, 0, count * nbytes, rows, pitch, nbytes)
-        flight.blocks = 0
+        flight.blocks, ledger.merged = 0, ledger.merged + count - 1
     return True

@@ -61,7 +61,8 @@ class Snapshot:
         pending = list(roots)
         while pending:
             item = pending.pop()
-            if id(item) in seen or _holds_no_state(type(item)):
+            kind: type = type(item)
+            if id(item) in seen or _holds_no_state(kind):
                 continue
             seen[id(item)] = item
             pending += links.of(item)
