@@ -22,6 +22,7 @@ test-ptx: .venv/dev-installed .venv/cuda-installed
 
 test-cuda: .venv/dev-installed .venv/cuda-installed
 	XESIM_TEST_DEVICE=cuda $(BIN)/pytest -n auto tests/device
+	XESIM_TEST_DEVICE=cuda $(BIN)/pytest tests/test_docs.py -k cuda
 
 # The core tests run here too, which proves the engine on the old numba and numpy that numba-dpex needs.
 # Where Intel's offline compiler cannot be had, the tests of disassembly skip and say why.

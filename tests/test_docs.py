@@ -1,16 +1,18 @@
 """The README and the docs say what is so: their examples run, and what they name or link to exists.
 
 Every `python` block runs, in order, with one namespace for each page, and an `output` block is what the one before it
-printed. Of an `sh` block, the `xesim` commands run. A `py` block needs hardware or a cluster, and only has to parse.
+printed. Of an `sh` block, the `xesim` commands run. A `py` block needs a cluster, and only has to parse.
 """
 
 import ast
 import importlib.util
 import inspect
 import operator
+import os
 import pathlib
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -27,6 +29,13 @@ from tests.surface.reading import exports
 ROOT = pathlib.Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "notebooks/README.md"]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
+NEEDS = {"devices.md": ["dpex"], "native.md": ["dpex", "ocloc"], "cuda.md": ["an NVIDIA GPU", "torch"]}
+IS_HERE = {
+    "dpex": importlib.util.find_spec("numba_dpex"),
+    "ocloc": shutil.which(os.environ.get("XESIM_OCLOC", "ocloc")),
+    "an NVIDIA GPU": os.environ.get("XESIM_TEST_DEVICE") == "cuda",
+    "torch": importlib.util.find_spec("torch"),
+}
 TRAIN_STEP = """
 import sys, numpy as np, xesim as xe
 x = np.ones((int(sys.argv[2]), 64), np.float32)
@@ -59,8 +68,8 @@ def without_file_names(text):
 @pytest.mark.filterwarnings("ignore::xesim.FindingWarning")
 @pages(lambda page: blocks(page, "python"))
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
-    if page.name == "devices.md" and not importlib.util.find_spec("numba_dpex"):
-        pytest.skip("these examples need the dpex extra")
+    if lacking := [need for need in NEEDS.get(page.name, ()) if not IS_HERE[need]]:
+        pytest.skip(f"these examples need {' and '.join(lacking)}")
     monkeypatch.chdir(tmp_path)
     namespace, printed = None, ""
     for kind, text in blocks(page, "python", "output"):

@@ -100,6 +100,8 @@ def _led_to(subject):
     if inspect.isfunction(subject):
         yield from _named_classes(str(subject.__annotations__.get("return")), subject.__module__)
     elif is_ours(subject):
+        for base in getattr(subject, "__orig_bases__", ()):  # the elements of a sequence
+            yield from filter(is_ours, typing.get_args(base))
         for member in members(subject).values():
             yield from _named_classes(member.annotation, member.owner.__module__)
 
