@@ -5,6 +5,7 @@ Each moves 1, 2, 4 or 8 slots of consecutive units, a unit to a lane.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -20,7 +21,7 @@ from xesim.device.native import calls
 from xesim.device.native.shapes import split
 from xesim.hardware.choices import MemSpace
 from xesim.ir import operations as ops
-from xesim.ir.emitter import I32, I64, Llvm
+from xesim.ir.emitter import I32, I64
 from xesim.ir.values import Value
 
 _VERBS = {"load": "read", "store": "write", "prefetch": "prefetch"}
@@ -43,8 +44,8 @@ def plan(frame: Frame, op: ops.SendBlock1d, data: Value | None) -> list[Piece]:
         raise calls.NoBuiltin("it breaks block1d-element-size")
     if data is None and op.space is MemSpace.local:
         raise calls.NoBuiltin("SLM has no cache")
-    unit = max(min(nbytes // LANES, DWORD), 1) if data is None else frame.home(data).unit
-    if nbytes % (LANES * unit) or unit not in _TYPES:
+    unit = math.gcd(nbytes // LANES, DWORD) if data is None else frame.home(data).unit
+    if nbytes % (LANES * unit):
         raise calls.NoBuiltin(f"a builtin moves a unit for each of the {LANES} lanes, and it leaves some with none")
     name = f"intel_sub_group_block_{_VERBS[op.action]}_{_TYPES[unit][:2]}"
     return [
@@ -91,7 +92,7 @@ def _transfer(frame: Frame, op: ops.SendBlock1d, pieces: list[Piece], address: A
         else:
             result = _TYPES[unit] + str(slots) * (slots > 1)
             symbol = calls.mangle(f"__spirv_SubgroupBlockReadINTEL_R{result}", pointer_code)
-            vector: Llvm = calls.send(code, op, symbol, calls.vector_type(kind, slots), pointer)
+            vector = calls.send(code, op, symbol, calls.vector_type(kind, slots), pointer)
             calls.write_slots(frame.home(data), first, vector)
 
 

@@ -56,6 +56,6 @@ def translate(source: str) -> tuple[str, bytes]:
     dpctl = import_dpctl()
     from xesim.device.sycl import dpex  # it takes seconds to import, and needs Intel's runtime loaded
 
-    # numba-dpex's types need a queue, though nothing of it reaches the binary. The extra always brings this device.
-    name, binary = dpex.compile_to_spirv(source, dpctl.SyclQueue("opencl:cpu"))
+    # numba-dpex's types need a queue. Any will do, since nothing of it reaches the binary.
+    name, binary = dpex.compile_to_spirv(source, dpctl.SyclQueue())
     return name, spirv.finish(binary)
