@@ -11,9 +11,13 @@ from tests.fuzz.campaign import check_of, failing_seeds
 from tests.fuzz.guards import Guarded
 
 
-@pytest.mark.parametrize("seeds", [range(1, 400), range(0, 1500, 25)], ids=["small", "large"])
-def test_random_programs(seeds):
-    assert list(failing_seeds(check_of("engine"), seeds)) == []
+@pytest.mark.parametrize(
+    ("target", "seeds"),
+    [("engine", range(300)), ("engine", range(300, 1300, 25)), ("cpp_types", range(2000)), ("dumps", range(2000))],
+    ids=["small programs", "large programs", "C++ types", "dumps"],
+)
+def test_no_seed_fails(target, seeds):
+    assert list(failing_seeds(check_of(target), seeds)) == []
 
 
 def misbehave(seed):

@@ -60,11 +60,10 @@ def read_dump(
     format = format or format_of(file)
     try:
         _check_options(sizes, pitch, format, decimal)
-        data = _read_bytes(file, format)
+        data = _read_bytes(file, format, element)
         if format == "raw":
             return _read_raw(data, element, sizes, pitch)
         array = _read_npy(data, element) if format == "npy" else read_text(data, element, decimal)
-        _check_size(array.size)
         return _shaped(array, sizes, pitch)
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
@@ -96,11 +95,13 @@ def _check_options(shape: Shape | None, pitch: int | None, format: str, decimal:
         raise ValueError(f"a pitch of {pitch} is less than the {shape[-1]} elements of a row")
 
 
-def _read_bytes(path: Path, format: str) -> bytes:
+def _read_bytes(path: Path, format: str, dtype: DType | None) -> bytes:
     if (size := path.stat().st_size) > _MAX_BYTES[format]:
         raise ValueError(f"{size:,} bytes are more than the {_MAX_BYTES[format] >> 20:,} MiB that are read as {format}")
     if not size:
         raise ValueError("the file is empty")
+    if format == "raw" and dtype is not None:
+        _check_size(size // dtype.itemsize)
     return path.read_bytes()
 
 
@@ -122,6 +123,7 @@ def _read_npy(data: bytes, dtype: DType | None) -> Array:
         raise ValueError("it holds pickled Python objects, which are never loaded; save an array of numbers")
     if min(shape, default=0) < 0 or math.prod(shape) * stored.itemsize != len(data) - file.tell():
         raise ValueError(f"its header says {shape} of {stored}, and {len(data) - file.tell():,} bytes follow")
+    _check_size(math.prod(shape))
     is_opaque = stored.kind == "V" and not stored.names
     is_bits = dtype and dtype.is_float and dtype.itemsize == stored.itemsize and (is_opaque or stored.kind in "iu")
     if is_opaque and not is_bits:
@@ -135,9 +137,7 @@ def _read_npy(data: bytes, dtype: DType | None) -> Array:
 def _read_raw(data: bytes, dtype: DType | None, shape: Shape | None, pitch: int | None) -> Array:
     if dtype is None:
         raise ValueError("raw binary does not say what its elements are; give the dtype, and the shape")
-    count, spare = divmod(len(data), dtype.itemsize)
-    _check_size(count)
-    if spare:
+    if len(data) % dtype.itemsize:
         raise ValueError(f"{len(data):,} bytes are not a whole number of {dtype} elements; was it cut short?")
     try:
         return _shaped(np.frombuffer(data, dtype.dtype).copy(), shape, pitch)
