@@ -1,11 +1,16 @@
 """Ctrl-C stops an endless loop, and says where it was."""
 
+import functools
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
+
+import xesim as xe
+from tests.sources import execute
 
 SCRIPT = """
 import signal
@@ -40,3 +45,15 @@ def test_ctrl_c_traced_on_one_worker_and_several_and_under_debug(tmp_path):
             assert process.wait(60) == 0
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("body", ["while n: n = n + 2", "while n: xe.barrier()", "while True: pass"])
+def test_ctrl_c_under_debug_names_the_line_wherever_it_lands(tmp_path, body):
+    text = f"import xesim as xe\ndef spin(item, n, started):\n    started()\n    {body}\n"
+    kernel = xe.kernel(execute(tmp_path, text)["spin"])
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    for attempt in range(2 if "pass" in body else 20):
+        timer = threading.Timer(0.02 + attempt / 2000, signal.raise_signal, [signal.SIGINT])
+        with pytest.raises(KeyboardInterrupt, match=r"thread \d of group 0 was at cell_\d+\.py:4: while"):
+            xe.launch(kernel, 1, functools.cache(timer.start), threads=3, debug=True)
+    signal.signal(signal.SIGINT, handler)

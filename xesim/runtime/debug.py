@@ -6,7 +6,9 @@ so barriers and deadlocks are exactly those of a traced launch.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import queue
 import threading
 import traceback
 from collections.abc import Hashable
@@ -26,7 +28,7 @@ from xesim.hardware.errors import TraceError
 from xesim.hardware.findings import Party
 from xesim.ir import operations as ops
 from xesim.ir.program import Frame, Instruction, Origin
-from xesim.ir.values import Buffer, constant, integer_constant
+from xesim.ir.values import Buffer, Value, constant, integer_constant
 from xesim.lang.context import SlmLayout
 from xesim.lang.frames import call_kernel, user_traceback
 from xesim.lang.item import NdItem
@@ -73,7 +75,8 @@ class DebugLaunch:
         self.threads: dict[Turn, _Thread] = {}
         self._running: _Thread | None = None
         self._deadlocks = 0
-        self._over = threading.Event()
+        self.is_interrupted = False
+        self._endings: queue.SimpleQueue[None] = queue.SimpleQueue()  # an Event is not safe from Ctrl-C
         self._buffers = [
             Buffer(each.name, index, MemSpace.global_, each.dtype, address=each.memory.address, memory=each.memory)
             for index, each in enumerate(arguments.arrays)
@@ -95,7 +98,7 @@ class DebugLaunch:
         saved = [(array, array.copy()) for array in writable] if len(writable) < len(arrays) else []
         try:
             self.hand_over(self.stepper.advance())
-            while not self._over.wait(_POLL_SECONDS):
+            while not self._ends_within(_POLL_SECONDS):
                 pass
         except KeyboardInterrupt:
             self._interrupt()
@@ -116,19 +119,29 @@ class DebugLaunch:
             for gone in [each for each in self.threads if each[0] not in live]:
                 self.threads.pop(gone).abandon()
         if turn is None or self.failure:
-            self._over.set()
+            self._endings.put(None)
             return
         is_new = turn not in self.threads
         self._running = thread = self.threads[turn] = self.threads.get(turn) or _Thread(self, turn)
         thread.python.start() if is_new else thread.wake.release()
 
+    def _ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(queue.Empty):
+            self._endings.get(timeout=seconds)
+            return True
+        return False
+
     def _interrupt(self) -> None:
-        """Ctrl-C reaches only the main thread, so it is passed on to the one that is running."""
-        self.failure = self.failure or KeyboardInterrupt()
-        if self._running is not None:
+        """Ctrl-C reaches only the main thread. The running one raises it too, at its next operation or branch.
+
+        One that has none, as in a loop of plain Python, is sent it. That comes last, since it may land anywhere.
+        """
+        self.is_interrupted = True
+        if not self._ends_within(_PATIENCE_SECONDS) and self._running is not None:
             ident = ctypes.c_ulong(self._running.python.ident or 0)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(KeyboardInterrupt))
-            self._over.wait(_PATIENCE_SECONDS)
+            self._ends_within(_PATIENCE_SECONDS)
+        self.failure = self.failure or KeyboardInterrupt()
 
 
 class _Thread(SteppingContext):
@@ -145,9 +158,18 @@ class _Thread(SteppingContext):
         self._is_abandoned = True
         self.wake.release()
 
-    def append(self, instruction: Instruction) -> None:
+    def _stop_if_asked(self) -> None:
         if self._is_abandoned:
             raise _Abandoned
+        if self._launch.is_interrupted:
+            raise KeyboardInterrupt
+
+    def note_branch(self, value: Value) -> None:
+        self._stop_if_asked()
+        super().note_branch(value)
+
+    def append(self, instruction: Instruction) -> None:
+        self._stop_if_asked()
         if isinstance(instruction.op, ops.Send) and any(
             each.memory is not None and each not in self._launch._buffers for each in instruction.op.buffers
         ):
@@ -187,10 +209,10 @@ class _Thread(SteppingContext):
         except _Abandoned:
             pass
         except BaseException as error:
-            launch.failure = at_users_line(error)
             if isinstance(error, KeyboardInterrupt):
                 where = Party(*_last_frame(error)[:2])
                 error.args = (f"thread {self._turn[1]} of group {self._turn[0]} was at {where.place}: {where.source}",)
+            launch.failure = at_users_line(error)
             launch.hand_over(None)
 
     def _call_kernel(self) -> None:
