@@ -79,7 +79,7 @@ def load(entry: Function) -> Function:
             _link(*piece)
     else:
         print("xesim: compiling the engine. This happens once, and takes some seconds.", file=sys.stderr)
-        pieces = [_compile(each) for each in (*_callees(entry, set()), entry)]
+        pieces = [*map(_compile, _callees(entry, set())), _compile(entry)]
         try:
             cache.write(key, marshal.dumps(pieces))
         except OSError as error:
