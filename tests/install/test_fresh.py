@@ -24,6 +24,7 @@ print(xe.__file__, xe.kernels.__file__, sep="\\n")
 def run(*command, cwd):
     environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "VIRTUAL_ENV")}
     environment["PATH"] = os.pathsep.join([str(cwd / "env/bin"), environment["PATH"]])
+    environment["NUMBA_CACHE_DIR"] = str(cwd / "cache")  # so that the engine is compiled, as on a new machine
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
