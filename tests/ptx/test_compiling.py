@@ -62,6 +62,11 @@ def test_a_large_work_group_fits_in_the_register_file(threads, most):
     assert resources(ptx_of(run, threads=threads))[0] <= most < resources(ptx_of(run))[0]
 
 
+def test_a_gpu_that_the_compiler_does_not_know():
+    with pytest.raises(xe.DeviceError, match="refused the kernel for compute_990"):
+        ptx_of(run_of("row-reduce"), (99, 0))
+
+
 @xe.kernel
 def anywhere(item, memory, start):
     offsets = xe.arange(16) * 5 + start

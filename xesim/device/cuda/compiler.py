@@ -32,7 +32,13 @@ def make_kernel(function: Llvm, threads: int) -> None:
 
 
 def compile_to_ptx(source: str, capability: tuple[int, int]) -> str:
-    ptx: bytes = _nvvm().compile_ir(source, arch="compute_{}{}".format(*capability), **_EXACT)
+    from cuda.bindings.nvvm import nvvmError
+
+    architecture = "compute_{}{}".format(*capability)
+    try:
+        ptx: bytes = _nvvm().compile_ir(source, arch=architecture, **_EXACT)
+    except nvvmError as error:
+        raise DeviceError(f"NVIDIA's compiler refused the kernel for {architecture}: {error}") from error
     return ptx.rstrip(b"\0").decode()
 
 
