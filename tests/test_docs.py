@@ -99,6 +99,7 @@ def test_the_commands_run(line, users_files):
     words = shlex.split(line, comments=True)
     done = subprocess.run([sys.executable, "-m", *words], cwd=users_files, capture_output=True, text=True)
     assert done.returncode == line.endswith("# status 1"), done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
     assert done.stdout or done.stderr
 
 
