@@ -8,9 +8,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from xesim.limits import MAX_SWEEP_POINTS
 from xesim.runtime.sweep.table import RESULT_COLUMNS, Cell, as_cell, cells_of
-
-MAX_POINTS = 100_000
 
 
 class Point(NamedTuple):
@@ -24,8 +23,8 @@ def make_points(function: Callable[..., Any], listed: Any, axes: Mapping[str, An
     if listed is None and not axes:
         raise TypeError('sweep needs an axis, such as arch=["pvc", "bmg"], or a list of points')
     factors = ([] if listed is None else [_listed(listed)]) + [_axis(name, values) for name, values in axes.items()]
-    if math.prod(map(len, factors)) > MAX_POINTS:
-        raise ValueError(f"a sweep has at most {MAX_POINTS:,} points, and this has more; split it, or list fewer")
+    if math.prod(map(len, factors)) > MAX_SWEEP_POINTS:
+        raise ValueError(f"a sweep has at most {MAX_SWEEP_POINTS:,} points, and this has more; split it, or list fewer")
     for own in dict.fromkeys([()] if listed is None else (tuple(each.arguments) for each in factors[0])):
         _check_names(function, [*own, *axes])
     return [
@@ -40,7 +39,7 @@ def _merged(parts: Iterable[dict[str, Any]]) -> dict[str, Any]:
 
 def _bounded(values: Iterable[Any]) -> Iterable[Any]:
     """Enough to tell that they are too many."""
-    return itertools.islice(values, MAX_POINTS + 1)
+    return itertools.islice(values, MAX_SWEEP_POINTS + 1)
 
 
 def _axis(name: str, values: Any) -> list[Point]:
