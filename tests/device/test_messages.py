@@ -66,7 +66,7 @@ def from_any_byte(item, source, target):
 @pytest.mark.parametrize("dtype", [np.uint16, np.uint32, np.uint64])
 def test_lanes_and_blocks_at_any_address(dtype, exact):
     source = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, 128, dtype)
-    exact(from_any_byte, source, np.zeros((8, 128), dtype), groups=8, check="report")
+    exact(from_any_byte, source, np.zeros((8, 128), dtype), groups=8, check="report", lowering="portable")
 
 
 @xe.kernel

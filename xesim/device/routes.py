@@ -14,7 +14,9 @@ class Route:
     """How one message or matrix product of the program was lowered."""
 
     file: str
+    """The source file that sends it."""
     line: int
+    """Its line in that file."""
     message: str
     """Its kind and shape, as the printed program has them."""
     builtins: tuple[str, ...]

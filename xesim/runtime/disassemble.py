@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from xesim.analysis.registers import peak_registers
-from xesim.device.native.assembly import Assembly
+from xesim.device.native.assembly import Assembly, parse
 from xesim.device.routes import Routes
 from xesim.device.sycl import ocloc
 from xesim.device.sycl.recipe import Recipe, translate
@@ -97,7 +97,7 @@ class _Disassembling(Interceptor):
                 arch=arch,
                 lowering=recipe.lowering,
                 routes=lowered.routes,
-                assembly=Assembly.parse(compiled.text),
+                assembly=parse(compiled.text),
                 registers=compiled.registers,
                 spill_bytes=compiled.spill_bytes,
                 private_bytes=compiled.private_bytes,

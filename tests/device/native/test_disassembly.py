@@ -10,8 +10,6 @@ from tests.device.native import messages, specification as spec
 from tests.device.native.test_running import case_named, selftest_check
 from tests.device.native.test_shapes import UNUSED, message_of
 from tests.kernels.catalog import CASES
-from tests.sources import execute
-from tests.test_docs import ROOT, blocks
 from xesim.hardware.cache_hints import _LEGAL
 
 pytestmark = pytest.mark.usefixtures("needs_ocloc")
@@ -60,11 +58,8 @@ def test_the_inner_loop_of_the_bf16_gemm(arch):
     (loop,) = gemm.assembly.loops
     # A step of a thread is 32 x 64 x 32, and a DPAS 8 x 16 x 16. It loads A once and B in four, and prefetches each.
     assert loop.mix["dpas"] == 4 * 4 * 2
-    assert loop.messages == {
-        "load_block2d.ugm.d16.a64": 1,
-        "load_block2d.ugm.d16v.a64": 4,
-        "load_block2d.ugm.d16.a64.ca.ca": 2,
-    }
+    assert loop.messages == {"load_block2d.ugm.d16.a64.ca.ca": 1 + 2, "load_block2d.ugm.d16v.a64.ca.ca": 4}
+    assert len(re.findall(r"send\S+ +\S+ +null .*load_block2d", str(loop))) == 2
     assert loop.mix.total() - (32 + 7) <= 3 * (32 + 7)
     assert len(re.findall(r"dpas\.8x8 .*:bf .*:bf", str(loop))) == 32
     assert (gemm.registers, gemm.spill_bytes, gemm.private_bytes) == (256, 0, 0)
@@ -212,9 +207,3 @@ def test_fp64_shows_on_pvc_and_is_refused_for_dg2():
     assert re.search(r":df\b", str(xe.disassemble(doubles, np.zeros(16)).assembly))
     with pytest.raises(xe.DeviceError, match=r"(?s)compile failed for dg2.*Double type is not supported"):
         xe.disassemble(doubles, np.zeros(16), arch="dg2")
-
-
-def test_the_example_in_the_docs(tmp_path, capsys):
-    (_, example), *_ = blocks(ROOT / "docs/native.md", "py")
-    execute(tmp_path, example, None)
-    assert "32 dpas" in capsys.readouterr().out

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import xesim as xe
-from xesim.device.native.assembly import Assembly
+from xesim.device.native.assembly import parse
 
 ARGUMENTS = xe.kernels.copy, np.zeros((8, 32), np.float16), np.zeros((8, 32), np.float16)
 
@@ -47,7 +47,7 @@ def test_bad_options(options, error, message):
 
 
 def test_instructions_messages_and_innermost_loops():
-    assembly = Assembly.parse("""
+    assembly = parse("""
 L0:
 (W)     mov (1|M0)   r1.0<1>:d 0:w
 L16:

@@ -22,11 +22,6 @@ class Assembly:
     lines: tuple[str, ...]
     """Its instructions and labels."""
 
-    @classmethod
-    def parse(cls, text: str) -> Assembly:
-        """Leaves out the words that pad the kernel's end."""
-        return cls(tuple(line.rstrip() for line in text.splitlines() if line.strip() not in ("", "illegal")))
-
     @property
     def mix(self) -> Counter[str]:
         """How often each instruction stands in it. A message counts by its own name, such as "load_block2d"."""
@@ -63,6 +58,11 @@ class Assembly:
         rest = mix.total() - sum(count for _, count in shown)
         counts = [f"{count:,} {name}" for name, count in shown] + [f"{rest:,} others"] * bool(rest)
         return f"{mix.total():,} instructions: {', '.join(counts)}"
+
+
+def parse(text: str) -> Assembly:
+    """Leaves out the words that pad the kernel's end."""
+    return Assembly(tuple(line.rstrip() for line in text.splitlines() if line.strip() not in ("", "illegal")))
 
 
 def _mnemonic(line: str) -> str | None:

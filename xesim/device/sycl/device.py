@@ -10,9 +10,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from xesim.device import limits
 from xesim.device.errors import DeviceError
 from xesim.device.lowering.dialect import LANES
-from xesim.device.lowering.inputs import Status
 from xesim.device.protocol import refuse_native
 from xesim.device.routes import Routes
 from xesim.device.sycl import spirv
@@ -23,10 +23,6 @@ from xesim.hardware.dtypes import Array
 from xesim.ir.program import Program
 
 _KEPT_BUILDS = 256
-_FAILURES = {
-    Status.WRONG_LANE_COUNT: f"its compiler did not give each thread {LANES} lanes, so the results are wrong",
-    Status.DEADLOCK: "some threads waited at a barrier for ever; run it with checks on to see why",
-}
 
 
 @attrs.frozen
@@ -80,7 +76,7 @@ class SyclDevice:
 
     def build(self, program: Program, threads: int, lowering: str = "auto", register_bytes: int = 0) -> Built:
         """Refuses what the device cannot run. A program is built once."""
-        self._check_threads(program, threads, self.info.max_threads)
+        limits.check_threads(self.info, program, threads, self.info.max_threads)
         context, device = self._queue.sycl_context, self._queue.sycl_device
         if self.gpu is None and lowering == "native":
             raise refuse_native(self.info)
@@ -90,21 +86,11 @@ class SyclDevice:
             builds = _built.setdefault(program, {})
             if place not in builds:
                 lowered = recipe.lower(program)
-                if lowered.slm_bytes > self.info.slm_bytes:
-                    extra = lowered.slm_bytes - program.slm_bytes
-                    note = f", of which its barriers take {extra}" if extra else ""
-                    raise DeviceError(
-                        f"{program.name} needs {lowered.slm_bytes:,} bytes of SLM{note}, "
-                        f"and {self.info} has {self.info.slm_bytes:,}"
-                    )
+                limits.check_slm(self.info, program, lowered.slm_bytes)
                 kernel, binary = _build(lowered.source, recipe.options(device.backend.name), context, device)
                 builds[place] = Built(kernel, binary, recipe.lowering, lowered.routes)
-        self._check_threads(program, threads, builds[place].kernel.work_group_size // LANES)
+        limits.check_threads(self.info, program, threads, builds[place].kernel.work_group_size // LANES)
         return builds[place]
-
-    def _check_threads(self, program: Program, threads: int, most: int) -> None:
-        if threads > most:
-            raise DeviceError(f"{program.name} has {threads} threads in a work-group, and {self.info} takes {most}")
 
     def run(self, built: Built, table: Array, groups: int, threads: int) -> float | None:
         """Runs to the end. Gives the seconds that the kernel took by the device's clock, if the queue keeps time."""
@@ -118,9 +104,7 @@ class SyclDevice:
         except import_dpctl().SyclKernelSubmitError as error:
             raise DeviceError(f"{self.info} refused {groups:,} work-groups of {threads} threads") from error
         event.wait()
-        status = Status(int(inputs.read().view(table.dtype)[0]))
-        if status is not Status.DONE:
-            raise DeviceError(f"the launch on {self.info} failed: {_FAILURES[status]}")
+        limits.check_status(self.info, inputs.read().view(table.dtype))
         if not self._queue.has_enable_profiling:
             return None
         return int(event.profiling_info_end - event.profiling_info_start) * 1e-9

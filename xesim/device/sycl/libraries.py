@@ -31,7 +31,7 @@ def _folder() -> pathlib.Path:
 
 
 def _how_to_install() -> str:
-    advice = 'devices need the dpex extra: run pip install ".[dpex]" in xesim\'s folder'
+    advice = 'SYCL devices need the dpex extra: run pip install ".[dpex]" in xesim\'s folder'
     here = f"Python {'.'.join(platform.python_version_tuple()[:2])} on {platform.system()} {platform.machine()}"
     needed = "Python 3.11 on Linux x86_64"
     return advice if here == needed else f"{advice}, with {needed}. numba-dpex has no wheels for this {here}"
