@@ -24,9 +24,8 @@ def every_atomic(item, cells, found, values, names, is_local):
             xe.store_block(cells + 32 * row, xe.load_block(memory + 32 * row, 32))
 
 
-@pytest.mark.parametrize(
-    ("dtype", "is_local"), [(xe.int32, False), (xe.uint16, True), (xe.int64, False), (xe.fp32, True), (xe.fp16, False)]
-)
+@pytest.mark.parametrize("is_local", [False, True], ids=["global", "SLM"])
+@pytest.mark.parametrize("dtype", [xe.uint16, xe.int32, xe.int64, xe.fp16, xe.fp32], ids=str)
 def test_every_atomic(dtype, is_local, exact):
     names = tuple(
         op.name for op in xe.AtomicOp if op.name in ("load", "store") or op.name.startswith("f") == dtype.is_float

@@ -11,7 +11,7 @@ from xesim.device.cuda.compiler import make_kernel, make_module
 from xesim.device.lowering.dialect import LANES
 from xesim.hardware.choices import AtomicOp, MemSpace
 from xesim.hardware.dtypes import DType, fp32, fp64
-from xesim.ir.emitter import F32, I16, I32, Llvm
+from xesim.ir.emitter import F32, I16, I32, I64, Llvm
 
 _SPACES = {MemSpace.global_: 1, MemSpace.local: 3}
 _VOID = ir.VoidType()
@@ -40,7 +40,7 @@ def _ptx(builder: Llvm, text: str, result: Llvm, *operands: Llvm, pure: bool = F
     """Inline PTX, whose names stay the same from one NVVM to the next, as those of its intrinsics do not."""
     constraints = [
         *([] if result == _VOID else [f"={_CONSTRAINTS[str(result)]}"]),
-        *(_CONSTRAINTS.get(str(each.type), "l") for each in operands),
+        *(_CONSTRAINTS[str(each.type)] for each in operands),
         *([] if pure or text.startswith("shfl") else ["~{memory}"]),
     ]
     kind = ir.FunctionType(result, [each.type for each in operands])
@@ -136,8 +136,10 @@ class NvvmDialect:
 
         def add() -> Llvm:
             addend = builder.xor(value, value.type(-1 << dtype.bits - 1)) if op is AtomicOp.fsub else value
-            generic = builder.addrspacecast(pointer, ir.PointerType(value.type))
-            return _ptx(builder, f"atom.add.{_FLOAT_ADDS[dtype]} $0, [$1], $2;", value.type, generic, addend)
+            # An integer, since NVVM 13.0 can loop for ever on inline PTX that takes a pointer.
+            address = builder.ptrtoint(pointer, I64)
+            space = "shared" if pointer.type.addrspace == _SPACES[MemSpace.local] else "global"
+            return _ptx(builder, f"atom.{space}.add.{_FLOAT_ADDS[dtype]} $0, [$1], $2;", value.type, address, addend)
 
         if dtype is not fp32:
             return add()
