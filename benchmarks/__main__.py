@@ -11,7 +11,11 @@ _MEGABYTE = 1 << 20
 _UNCHECKED_TARGETS = {"copy": 2.5, "square_tile_copy": 2.5, "layer_norm": 3, "shared_row_layer_norm": 3, "gemm": 1.5}
 _WORST_CASES = ("attention", "short_vectors", "scattered_copy")
 _PEER_TARGETS = {"Warp": 1, "Oclgrind": 1000}
-_MAIN = ("copy", "layer_norm", "gemm")
+_TILINGS = {
+    "copy": ("copy", "square_tile_copy"),
+    "layer_norm": ("layer_norm", "shared_row_layer_norm"),
+    "gemm": ("gemm",),
+}
 
 
 def show(
@@ -47,8 +51,11 @@ def show_speed() -> None:
     print("Every check on, over unchecked")
     for times in map(times_of, (*_UNCHECKED_TARGETS, *_WORST_CASES)):
         show_ratio(times.name, times.checked, times.unchecked, most=2)
+    print("Every check on: the second launch, over the best")
+    for times in map(times_of, (*_UNCHECKED_TARGETS, *_WORST_CASES)):
+        show_ratio(times.name, times.second, times.checked)
     print("One worker, over two")
-    for times in (times_of(name, scale) for name in ("layer_norm", "gemm") for scale in (1, 10)):
+    for times in (times_of(name, scale) for name in (*_TILINGS["layer_norm"], "gemm") for scale in (1, 10)):
         show_ratio(f"{times.name}, unchecked", times.unchecked, times.unchecked_on_two, least=1.7)
         show_ratio(f"{times.name}, checked", times.checked, times.checked_on_two, least=1.7)
 
@@ -60,22 +67,22 @@ def show_peers() -> None:
             continue
         print(f"{peer.name} {peer.version} (checks: {peer.checks}), over xesim with every check on")
         for name, timing in peer.timings.items():
-            label = times_of(name).name + f" (1/{timing.scale}, scaled)" * (timing.scale > 1)
-            show_ratio(label, timing.seconds, times_of(name).checked, least=_PEER_TARGETS.get(peer.name))
+            for times in map(times_of, _TILINGS[name]):
+                label = times.name + f" (1/{timing.scale}, scaled)" * (timing.scale > 1)
+                show_ratio(label, timing.seconds, times.checked, least=_PEER_TARGETS.get(peer.name))
 
 
 def show_growth() -> None:
+    names = (*_TILINGS, "scattered_copy")
     print("Ten times the rows, every check on: time, and then the baseline's")
-    for small, large in ((times_of(name), times_of(name, 10)) for name in _MAIN):
+    for small, large in ((times_of(name), times_of(name, 10)) for name in names):
         show_ratio(large.name, large.checked, small.checked, most=12)
         show_ratio("", large.baseline, small.baseline)
-    print("Ten times the rows, every check on: memory of the arrays + what the launch adds")
-    for name in (*_MAIN, "scattered_copy"):
+    print("Ten times the rows, every check on: the memory that a launch takes, besides its arrays")
+    for name in names:
         small, large = (checker.memory(name, scale) for scale in (1, 10))
-        figures = " / ".join(
-            f"{each.arrays / _MEGABYTE:.0f}+{each.added / _MEGABYTE:.0f} MB" for each in (large, small)
-        )
-        show(large.name, figures, (large.arrays + large.added) / (small.arrays + small.added), "x", most=12)
+        figures = f"{large.added / _MEGABYTE:.2f} MB / {small.added / _MEGABYTE:.2f} MB"
+        show(large.name, figures, large.added / small.added, "x", most=12)
 
 
 def show_answers() -> None:

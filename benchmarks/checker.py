@@ -1,5 +1,6 @@
 """What the checks cost: in time, in memory, and when nearly everything is wrong."""
 
+import ctypes
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -13,19 +14,21 @@ from benchmarks import workloads
 
 class Memory(NamedTuple):
     name: str
-    arrays: int
     added: int
-    """What a checked launch adds to a new process's peak."""
+    """What a checked launch adds to the process's peak."""
 
 
 def _memory(name: str, scale: int) -> Memory:
     workload = workloads.scaled(name, scale)
-    workload.launch(workers=1, check="off")
+    for _ in range(20):  # until it is compiled
+        workload.launch(workers=1)
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed would hide what is taken
     with open("/proc/self/clear_refs", "w") as peak:  # forgets the peak of making the inputs
         peak.write("5")
     before = _peak_bytes()
-    workload.launch(workers=1)
-    return Memory(workload.name, workload.nbytes, _peak_bytes() - before)
+    run = workload.launch(workers=1)
+    assert not run.findings
+    return Memory(workload.name, _peak_bytes() - before)
 
 
 def _peak_bytes() -> int:

@@ -1,6 +1,7 @@
 """Times each workload in every way, and verifies each way's output."""
 
 import functools
+import timeit
 from typing import NamedTuple
 
 from benchmarks.timing import best_of
@@ -11,6 +12,8 @@ class Times(NamedTuple):
     """Seconds of a whole call."""
 
     name: str
+    second: float
+    """Of the second launch, checked, before the program has run for long enough to be compiled."""
     baseline: float
     unchecked: float
     checked: float
@@ -24,7 +27,8 @@ def measure(workload: Workload) -> Times:
         for workers in (1, 2)
         for check in ("off", "raise")
     ]
-    times = Times(workload.name, *best_of(workload.baseline, *launches))
+    second = timeit.repeat(launches[1], "gc.enable()", number=1, repeat=2)[1]
+    times = Times(workload.name, second, *best_of(workload.baseline, *launches))
     for launch in launches:
         workload.output.fill(0)
         launch()

@@ -18,8 +18,6 @@ class Workload(NamedTuple):
     baseline: Callable[[], object]
     output: Any
     is_right: Callable[[], bool]
-    nbytes: int
-    """Of its arrays."""
 
 
 def random_halves(*shape: int) -> Any:
@@ -35,13 +33,12 @@ def copy(rows: int = 2048, columns: int = 2048, **fixed: Any) -> Workload:
         lambda: np.copyto(other, src),
         dst,
         lambda: np.array_equal(src, dst),
-        2 * src.nbytes,
     )
 
 
 def square_tile_copy(rows: int = 2048) -> Workload:
     """The 32 rows of a tile lie 4 KiB apart, and so compete for one set of the CPU's cache."""
-    return copy(rows, tile=xe.TileDesc(32, 32, 32, 32))._replace(name="the same, 32 x 32 tiles")
+    return copy(rows, tile=xe.TileDesc(32, 32, 32, 32))._replace(name=f"copy {rows} x 2048, 32 x 32 tiles")
 
 
 def scattered_copy(rows: int = 2048) -> Workload:
@@ -94,14 +91,13 @@ def layer_norm(rows: int = 4096, columns: int = 1024, **fixed: Any) -> Workload:
         baseline,
         out,
         lambda: baseline() or np.allclose(out, other, rtol=2e-3, atol=2e-3),
-        2 * x.nbytes,
     )
 
 
 def shared_row_layer_norm(rows: int = 4096) -> Workload:
     """Two threads exchange their sums through SLM and a named barrier."""
     tiling = xe.kernels.LayerNormTiling(wg_tile_n=1024, sg_tile_n=512, wg_tile_m=4, wg_num_m=64)
-    return layer_norm(rows, tiling=tiling)._replace(name="the same, 2 threads a row")
+    return layer_norm(rows, tiling=tiling)._replace(name=f"layer norm {rows}, 2 threads a row")
 
 
 def gemm(m: int = 512, n: int = 512, k: int = 512) -> Workload:
@@ -113,7 +109,6 @@ def gemm(m: int = 512, n: int = 512, k: int = 512) -> Workload:
         lambda: wide_a @ wide_b,
         out,
         lambda: np.allclose(out, wide_a @ wide_b, rtol=2e-3, atol=2e-2),
-        a.nbytes + b.nbytes + out.nbytes,
     )
 
 
@@ -133,7 +128,6 @@ def attention(heads: int = 8, length: int = 512, head_size: int = 64) -> Workloa
         baseline,
         out,
         lambda: np.allclose(out, baseline(), atol=2e-3),
-        4 * q.nbytes,
     )
 
 
@@ -160,7 +154,6 @@ def short_vectors(size: int = 1 << 20) -> Workload:
         baseline,
         out,
         lambda: np.array_equal(out, baseline()),
-        3 * x.nbytes,
     )
 
 

@@ -1,11 +1,14 @@
 """What the engine does only for speed changes no result and no answer."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
 import xesim as xe
 from tests.kernels.catalog import CASES
-from xesim.engine.assembly import code
+from xesim.engine.assembly import tiers
 from xesim.engine.bodies import jit
 from xesim.engine.bodies.stretch import Stretch
 
@@ -25,7 +28,7 @@ def stretches(monkeypatch):
 
 @pytest.mark.parametrize("case", CASES[::3], ids=str)
 def test_compiled_short_steps_give_the_bits_of_plain_python(case, monkeypatch, stretches):
-    monkeypatch.setattr(code, "COMPILE_FUEL", 0)
+    monkeypatch.setattr(tiers, "COMPILE_FUEL", 0)
     monkeypatch.setattr("xesim.engine.assembly.assemble._executables", {})
     compiled, plain = case.make(), case.make()
     compiled()
@@ -119,7 +122,20 @@ def series_of_bursts(item, out, step):
         xe.tile_store(tile, xe.MemPayload(xe.MemDesc(out, y=item.get_group(0) * step + row), desc, "block_1d"))
 
 
-# With trace=True each message has a record of its own.
+@xe.kernel
+def repeated_burst(item, out, step):
+    desc = xe.TileDesc(256, 1, 256, 1)
+    tile, payload = xe.Tile(xe.fp32, desc, fill=1), xe.MemPayload(xe.MemDesc(out), desc, "block_1d")
+    for _ in xe.range(5):
+        xe.tile_store(tile, payload)
+
+
+@xe.kernel
+def walk_then_poll(item, out, step):
+    for row in xe.range(6):
+        xe.store_block(out + 64 * xe.minimum(row, 2), xe.zeros(64))
+
+
 MERGING = [(walk, (12, 96), 4), (tiles, (8, 192), 64), (series, (12, 64), 4), (series_of_bursts, (12, 320), 4)]
 
 
@@ -138,8 +154,11 @@ def test_merged_records_name_the_writer_that_a_trace_of_each_message_does(kernel
     assert (run.coverage(out) == traced.coverage(out)).all()
 
 
-@pytest.mark.parametrize(("kernel", "shape", "step"), MERGING)
+@pytest.mark.parametrize(
+    ("kernel", "shape", "step"), [*MERGING, (repeated_burst, (1, 256), 0), (walk_then_poll, (3, 64), 0)]
+)
 def test_merged_records_race_as_single_messages_do(kernel, shape, step):
+    """With trace=True, a record in the log stands between any two messages, and keeps them apart."""
     out = np.zeros(shape, np.float32)
     merged, single = (
         xe.launch(kernel, out, step * 3 // 4, groups=3, check="report", workers=1, trace=trace)
@@ -184,3 +203,31 @@ def test_merged_records_count_towards_the_limit_as_their_parts_would(kernel, sha
     monkeypatch.setattr("xesim.engine.execute.LEDGER_BYTES_PER_BYTE", 0)
     monkeypatch.setattr("xesim.engine.worker.LEDGER_BYTES", whole._log.touches.nbytes // 2)
     assert [each.rule for each in xe.launch(kernel, out, step, groups=3).findings] == ["check-incomplete"]
+
+
+def test_what_leaves_a_loop_does_not_fill_the_frame():
+    @xe.kernel
+    def kernel(item, out, rounds):
+        ones = xe.load_block(out, 1) + xe.zeros(65536, xe.int32)
+        for _ in range(rounds):
+            for factor in range(2, 72):
+                xe.probe("multiple", ones * factor)
+
+    run = xe.launch(kernel, np.ones(1, np.int32), 1, check="off")
+    assert [each.value[-1] for each in run.probes["multiple"]] == list(range(2, 72))
+
+
+@pytest.mark.parametrize("way", ["traced", "debug", "immediate"])
+def test_no_cache_keeps_an_array_alive(way):
+    def send(array):
+        if way == "immediate":
+            xe.store_block(array, xe.load_block(array, 16))
+        else:
+            xe.launch(series, array, 0, debug=way == "debug")
+
+    array = np.zeros(256, np.float32)
+    send(array)
+    reference, array = weakref.ref(array), np.zeros(256, np.float32)
+    send(array)  # immediate mode stays bound to the last
+    gc.collect()
+    assert reference() is None

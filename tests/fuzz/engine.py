@@ -12,7 +12,7 @@ import numpy as np
 import xesim as xe
 from tests.fuzz.guards import Guarded
 from tests.fuzz.programs import NAMES, OWN_BYTES, RESULT_BYTES, Writer
-from xesim.engine.assembly import code
+from xesim.engine.assembly import tiers
 
 _CROWD = 1024
 """Threads in a launch that is long enough for a second worker to start."""
@@ -90,7 +90,7 @@ def check(seed):
     try:
         checked, bits = case.run(kernel, 0xA5, check="report", workers=1)
         for canary, way in enumerate(ways, 0x51):
-            with mock.patch.object(code, "COMPILE_FUEL", 0) if seed % 5 == 0 else contextlib.nullcontext():
+            with mock.patch.object(tiers, "COMPILE_FUEL", 0) if seed % 5 == 0 else contextlib.nullcontext():
                 other, other_bits = case.run(kernel, canary, **{"workers": 1} | way)
             is_racy = "workers" in way and "global-race" in _rules(checked)
             assert other_bits == bits or is_racy, f"{way} gives other bits than a checked run on one worker"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import weakref
 from collections.abc import Hashable, Iterable, Iterator
 
 import attrs
@@ -13,13 +13,15 @@ from xesim.analysis.races import describe_races
 from xesim.analysis.undefined import describe_undefined
 from xesim.engine.assembly.observe import SYNC_OPS
 from xesim.engine.log import Log, unpack
-from xesim.engine.tallies import Fault
+from xesim.engine.tallies import Fault, TallyTable
 from xesim.hardware.arch import Arch
 from xesim.hardware.findings import Finding
 from xesim.hardware.rules import RULES, findings_on
 from xesim.ir import operations as ops
 
 _HANGS = ("barrier-divergence", "nbarrier-deadlock", "no-progress")
+
+_verdicts: weakref.WeakKeyDictionary[TallyTable, dict[str, bool]] = weakref.WeakKeyDictionary()
 
 
 def findings_in(log: Log, arch: Arch, allow: frozenset[str] = frozenset()) -> list[Finding]:
@@ -65,14 +67,17 @@ def without_consequences(findings: list[Finding]) -> list[Finding]:
     ]
 
 
-@functools.lru_cache(maxsize=256)
-def _any_breach(operations: frozenset[ops.Operation], arch: Arch) -> bool:
-    return any(shape_breaches(op, arch) for op in operations)
+def _has_legal_shapes(table: TallyTable, arch: Arch) -> bool:
+    known = _verdicts.setdefault(table, {})
+    if arch.name not in known:
+        operations = {each.instruction.op for each in table.sites.values()}
+        known[arch.name] = not any(shape_breaches(op, arch) for op in operations)
+    return known[arch.name]
 
 
 def _faults(log: Log, arch: Arch) -> Iterator[Finding]:
-    may_breach = any(_any_breach(each, arch) for each in log.operations)
-    visits = [each for each in log.visits.values() if shape_breaches(each.instruction.op, arch)] if may_breach else []
+    reached = log.visits_unless(lambda table: _has_legal_shapes(table, arch))
+    visits = (each for each in reached if shape_breaches(each.instruction.op, arch))
     for fault in sorted([*visits, *log.faults], key=lambda each: (each.group, each.order)):
         origin = fault.instruction.origin
         for finding in _describe(fault, log, arch):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 from xesim.analysis.places import Place
 from xesim.engine.assembly.observe import Count
 from xesim.engine.log import Log
@@ -21,7 +19,6 @@ from xesim.hardware.surface_checks import surface_breaches
 from xesim.ir import operations as ops
 
 
-@functools.lru_cache(maxsize=4096)
 def shape_breaches(op: ops.Operation, arch: Arch) -> tuple[Breach, ...]:
     """The rules that an operation breaks on this GPU by being there at all."""
     breaches: list[Breach] = []

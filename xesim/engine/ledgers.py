@@ -54,16 +54,17 @@ class Ledger:
 
 
 class Sweep:
-    """Cells for a domain, and the races found in it so far. It searches once, or else again and again."""
+    """Cells for a domain, and the races found in it so far."""
 
-    def __init__(self, threads: int, cell_count: int, domain: int = 1, *, once: bool = False) -> None:
+    def __init__(self, threads: int, cell_count: int, domain: int = 1, *, has_bits: bool = False) -> None:
         self._cells = np.zeros(2 * cell_count + cell_count // 32 + 1, np.int32)  # untouched pages cost nothing
         self._races = np.empty(races.MAX_RACES * races.RACE_BYTES, np.uint8)
         self.header, self.address = races.Sweep.new()
         header, row_bytes = self.header, cell_count * races.CELL_BYTES
         header.threads, header.domain, header.stamp, header.races = threads, domain, 1, address_of(self._races)
         header.cells, header.cell_count = address_of(self._cells), cell_count
-        header.displaced, header.bits = header.cells + row_bytes, (header.cells + 2 * row_bytes) * once
+        header.displaced = header.cells + row_bytes
+        header.bits = header.displaced + row_bytes if has_bits else 0
 
     @property
     def races(self) -> list[Array]:
@@ -126,11 +127,12 @@ def find_global_races(records: Array, grain: int, placements: Sequence[Placement
 
     Merged records race only if their messages do, so those are looked at only then.
     """
-    found, domains = [], {each.domain: each.domain_bytes for each in placements if each.domain}
+    racing, domains = [], {each.domain: each.domain_bytes for each in placements if each.domain}
     for domain, nbytes in domains.items() if records.size > 1 else ():
         if _search(records, grain if len(domains) == 1 else None, domain, nbytes, threads):
-            found += _search(split(records), None, domain, nbytes, threads)
-    return found
+            racing.append(domain)
+    touches = split(records) if racing else records
+    return [race for domain in racing for race in _search(touches, None, domain, domains[domain], threads)]
 
 
 def _search(touches: Array, grain: int | None, domain: int, nbytes: int, threads: int) -> list[Array]:
@@ -139,7 +141,7 @@ def _search(touches: Array, grain: int | None, domain: int, nbytes: int, threads
         grain = int(np.bitwise_or.reduce([touches[name][own] for name in ("offset", "nbytes", "pitch")], axis=None))
     shift = max((grain & -grain).bit_length() - 1, 0)
     cells = (nbytes >> shift) + 1 if grain else 1
-    sweep = Sweep(threads, min(cells, _WINDOW_CELLS), domain, once=True)
+    sweep = Sweep(threads, min(cells, _WINDOW_CELLS), domain, has_bits=True)
     header = sweep.header
     for first, inside in _windows(touches, cells, shift):
         header.records, header.count, header.first_cell, header.shift = address_of(inside), inside.size, first, shift
@@ -148,12 +150,12 @@ def _search(touches: Array, grain: int | None, domain: int, nbytes: int, threads
 
 
 def _windows(touches: Array, cells: int, shift: int) -> Iterator[tuple[int, Array]]:
-    """The first cell of each, and the accesses that reach into it."""
+    """The first cell of each, and a slice with the accesses that reach into it. A conflict counts in each."""
     if cells <= _WINDOW_CELLS:
         yield 0, touches
         return
     starts = touches["offset"] >> shift
     ends = starts + ((touches["rows"] - 1) * touches["pitch"] + touches["nbytes"] >> shift)
     for first in range(0, cells, _WINDOW_CELLS):
-        if (inside := touches[(starts < first + _WINDOW_CELLS) & (ends > first)]).size > 1:
-            yield first, inside
+        if (inside := np.flatnonzero((starts < first + _WINDOW_CELLS) & (ends > first))).size:
+            yield first, touches[inside[0] : inside[-1] + 1]

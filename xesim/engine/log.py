@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 
 import attrs
 import numpy as np
@@ -66,8 +66,6 @@ class Log:
     bindings: dict[int, Binding] = attrs.Factory(dict)
     """By the buffer's index."""
     sites: MutableMapping[int, Site] = attrs.Factory(dict)
-    operations: set[frozenset[ops.Operation]] = attrs.Factory(set)
-    """Those of each piece of code, whether or not they were reached."""
     _unread_visits: list[tuple[TallyTable, Array]] = attrs.Factory(list)
     _unread_faults: list[tuple[TallyTable, Array]] = attrs.Factory(list)
     _visits: dict[tuple[ops.Operation, Origin], Fault] = attrs.Factory(dict)
@@ -94,6 +92,11 @@ class Log:
                 self._visit(visit)
         return self._visits
 
+    def visits_unless(self, is_dull: Callable[[TallyTable], bool]) -> Iterable[Fault]:
+        """Saves reading them, if nothing in the code is of interest."""
+        is_needless = not self._visits and all(is_dull(table) for table, _ in self._unread_visits)
+        return () if is_needless else self.visits.values()
+
     @property
     def faults(self) -> list[Fault]:
         while self._unread_faults:
@@ -111,7 +114,6 @@ class Log:
         """They are read when they are first needed, which for an unchecked run may be never."""
         self._unread_visits.append((table, tallies))
         self._unread_faults.append((table, tallies))
-        self.operations.add(table.operations)
 
     def _visit(self, visit: Fault) -> None:
         key = visit.instruction.op, visit.instruction.origin
@@ -144,7 +146,6 @@ class Log:
     def extend(self, later: Log) -> None:
         """Adds what one instruction of immediate mode left."""
         self._faults += later.faults
-        self.operations |= later.operations
         self.chunks += later.chunks
         for visit in later.visits.values():
             self._visit(visit)

@@ -48,10 +48,15 @@ def _place(value: Value) -> int:
 class Stepper:
     """The machine picks a thread, and that thread's Python gives it the next instruction.
 
-    `arrays` are a launch's arguments. Without them no ledger is kept, since one thread cannot race.
+    `arrays` are a launch's arguments. With None there is one thread, which cannot race, and nothing is remembered
+    of its messages, since that would keep their arrays alive.
     """
 
-    def __init__(self, grid: Grid, *, checked: bool, slm_bytes: int = 0, arrays: Sequence[HostMemory] = ()) -> None:
+    def __init__(
+        self, grid: Grid, *, checked: bool, slm_bytes: int = 0, arrays: Sequence[HostMemory] | None = None
+    ) -> None:
+        self._shared = SYNC_OPS if arrays is None else (ops.Send, Mirror, *SYNC_OPS)
+        arrays = arrays or ()
         spans, written = [(each.host, each.size) for each in arrays], [each.array.flags.writeable for each in arrays]
         self._placements: Sequence[Placement] = place(spans, [checked and each for each in written])
         ledger_bytes = LEDGER_BYTES_PER_BYTE * sum(each.size for each in arrays)
@@ -102,8 +107,7 @@ class Stepper:
 
     def _number(self, instruction: Instruction) -> int:
         """Messages and barriers from one line share a number, as in a traced loop. Other sites last one step."""
-        is_shared = isinstance(instruction.op, (ops.Send, Mirror, *SYNC_OPS))
-        if is_shared:
+        if isinstance(instruction.op, self._shared):
             number = self._numbers.setdefault((instruction.op, instruction.origin), len(self._numbers))
         else:
             number = _FIRST_PASSING_SITE + id(instruction)

@@ -38,7 +38,6 @@ class TallyTable:
 
     def __init__(self, sites: Sequence[Site]) -> None:
         self.sites = dict(enumerate(sites))
-        self.operations = frozenset(each.instruction.op for each in sites)
         self._owners = [(each.instruction, kind) for each in sites for kind in range(len(each.tallies))]
         self._counts_visits = np.zeros(len(self._owners), bool)
         self._counts_visits[

@@ -170,7 +170,8 @@ class Worker:
         group = state.Group.at(address)
         for name, start in parts:
             setattr(group, name, address + start)
-        group.frames *= machine.frame_bytes > 0  # without frames, operands are addresses
+        if not machine.frame_bytes:  # operands are then addresses
+            group.frames = 0
         self._slm_ledgers[address] = Ledger(LEDGER_BYTES)
         group.ledger = self._slm_ledgers[address].address
         group.next = self.group.next if self.groups else address

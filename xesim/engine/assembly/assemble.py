@@ -9,7 +9,6 @@ import attrs
 import numpy as np
 
 from xesim.engine.assembly.allocate import Allocation
-from xesim.engine.assembly.code import Code
 from xesim.engine.assembly.displace import displace
 from xesim.engine.assembly.encode import Encoder
 from xesim.engine.assembly.expand import expand
@@ -18,6 +17,7 @@ from xesim.engine.assembly.fuse import fuse
 from xesim.engine.assembly.hoist import hoist
 from xesim.engine.assembly.observe import Options, observe
 from xesim.engine.assembly.shadows import Sources, with_shadows
+from xesim.engine.assembly.tiers import Tiers
 from xesim.engine.tallies import TallyTable
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
@@ -32,7 +32,7 @@ _DISTANCE = steps.Jump.FIELDS.index("distance")
 
 @attrs.frozen(eq=False)
 class Executable:
-    code: Code
+    code: Tiers
     table: TallyTable
     largest_entry: int
     frame_bytes: int
@@ -86,7 +86,7 @@ def _assemble(program: Program, options: Options) -> Executable:
     encoder = Encoder(allocation.offset)
     origins = _encode(flat, allocation, encoder)
     return Executable(
-        Code(encoder.finish(), encoder.short_steps),
+        Tiers(encoder.finish(), encoder.short_steps),
         TallyTable(encoder.sites),
         encoder.largest_entry,
         allocation.frame_bytes,

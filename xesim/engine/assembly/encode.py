@@ -10,12 +10,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from xesim.engine.assembly.code import ShortSteps
 from xesim.engine.assembly.displace import Displaced
 from xesim.engine.assembly.expand import Widen
 from xesim.engine.assembly.fuse import Fused, as_fused
 from xesim.engine.assembly.observe import Count, Follow, Sample, Trace, Yield
 from xesim.engine.assembly.shadows import Disabled, Mirror, Use
+from xesim.engine.assembly.tiers import ShortSteps
 from xesim.engine.bodies import jit
 from xesim.engine.bodies.arithmetic import Atomic, Elementwise, Input, Reduction
 from xesim.engine.bodies.body import LANES, Body
@@ -32,8 +32,6 @@ from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.ir.values import Region, Value
 from xesim.limits import MAX_PRINTS
-
-"""The most lines that a launch prints."""
 
 _ACTIONS = {"load": steps.LOAD, "store": steps.STORE, "prefetch": steps.PREFETCH}
 _ACTIONS |= {"atomic": steps.ATOMIC, "peek": steps.ATOMIC_LOAD}

@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from xesim.engine.bodies.stretch import is_short
 from xesim.ir import operations as ops
-from xesim.ir.program import Block, Body, Instruction, Loop, Node, bodies, instructions, variables
+from xesim.ir.program import Block, Body, Instruction, Loop, bodies, instructions, variables
 from xesim.ir.values import Value
+
+_MOST_HELD_BYTES = 1 << 16
+"""What leaves a loop stays in the frame throughout it."""
+_FURTHEST = 32
+"""The most instructions that a short one passes, for the same reason."""
 
 
 def hoist(body: Body) -> None:
@@ -15,9 +20,9 @@ def hoist(body: Body) -> None:
     _gather_short(body, mutable)
 
 
-def _can_move(node: Node, mutable: set[Value]) -> bool:
+def _movable_result(instruction: Instruction, mutable: set[Value]) -> Value | None:
     """No pure op can trap, so it may run where it is not needed."""
-    return isinstance(node, Instruction) and node.op.pure and node.result not in mutable
+    return instruction.result if instruction.op.pure and instruction.result not in mutable else None
 
 
 def _leave_loops(body: Body, mutable: set[Value]) -> None:
@@ -26,46 +31,50 @@ def _leave_loops(body: Body, mutable: set[Value]) -> None:
         for inner in bodies(node):
             _leave_loops(inner, mutable)
         if isinstance(node, Loop):
-            result += _take_invariants(node.body, {each.written for each in instructions(node.body)}, mutable)
+            result += _take_invariants(node.body, mutable)
         result.append(node)
     body[:] = result
 
 
-def _take_invariants(body: Body, changing: set[Value | None], mutable: set[Value]) -> Body:
+def _take_invariants(loop: Body, mutable: set[Value]) -> Body:
     """What stands under a condition stays, since it may seldom run."""
-    taken, left = Body(), Body()
-    for node in body:
-        if isinstance(node, Block):
-            taken += _take_invariants(node.body, changing, mutable)
-        if isinstance(node, Instruction) and _can_move(node, mutable) and changing.isdisjoint(node.operands):
-            changing.discard(node.result)
-            taken.append(node)
-        else:
+    taken, changing, room = Body(), {each.written for each in instructions(loop)}, _MOST_HELD_BYTES
+
+    def sift(body: Body) -> None:
+        nonlocal room
+        left = Body()
+        for node in body:
+            if isinstance(node, Block):
+                sift(node.body)
+            elif isinstance(node, Instruction) and changing.isdisjoint(node.operands):
+                result = _movable_result(node, mutable)
+                if result and result.nbytes <= room:
+                    room -= result.nbytes
+                    changing.discard(result)
+                    taken.append(node)
+                    continue
             left.append(node)
-    body[:] = left
+        body[:] = left
+
+    sift(loop)
     return taken
 
 
 def _gather_short(body: Body, mutable: set[Value]) -> None:
     """Short instructions in a row can be compiled as one stretch."""
-    result, waiting, changed = Body(), Body(), set[Value | None]()
+    result, passed, changed = Body(), Body(), set[Value | None]()
     for node in body:
         for inner in bodies(node):
             _gather_short(inner, mutable)
-        if not isinstance(node, Instruction):
-            result += *waiting, node
-            waiting, changed = [], set()
-        elif not (_can_move(node, mutable) and _is_short(node)):
-            waiting.append(node)
-            changed.add(node.written)
-        elif changed.isdisjoint(node.operands):
-            result.append(node)
-        else:
-            result += *waiting, node
-            waiting, changed = [], set()
-    body[:] = result + waiting
-
-
-def _is_short(instruction: Instruction) -> bool:
-    result = instruction.result
-    return isinstance(instruction.op, ops.Arithmetic) and result is not None and is_short(result.size)
+        if isinstance(node, Instruction) and len(passed) < _FURTHEST:
+            value = _movable_result(node, mutable)
+            if not (value and is_short(value.size) and isinstance(node.op, ops.Arithmetic)):
+                passed.append(node)
+                changed.add(node.written)
+                continue
+            if changed.isdisjoint(node.operands):
+                result.append(node)
+                continue
+        result += *passed, node
+        passed, changed = [], set()
+    body[:] = result + passed

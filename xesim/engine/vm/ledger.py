@@ -114,34 +114,32 @@ def enter(
         return
     offset += memory.domain_offset
     snapshot = _snapshot(machine, ledger, thread, memory.in_slm)
+    repeats = 1
     if 0 <= thread.last_record == ledger.count - 1:
         last = touch_at(ledger.records + thread.last_record * TOUCH_BYTES)
         is_own = last.group == group.id and last.thread == thread.id and last.epoch == thread.epoch
         is_alike = last.site == flight.site and last.action == action and last.snapshot == snapshot
-        if (
-            is_own
-            and is_alike
-            and last.buffer == flight.buffer
-            and last.nbytes == nbytes
-            and last.blocks == flight.blocks
-        ):
+        has_shape = last.buffer == flight.buffer and last.nbytes == nbytes and last.blocks == flight.blocks
+        if is_own and is_alike and has_shape:
+            stride = offset - last.offset - (last.rows - 1) * last.pitch
             is_there = last.offset == offset and last.rows == rows and last.pitch == pitch * (rows > 1)
-            if is_there and not last.is_series:  # a thread that polls adds one record, not one a time
+            if is_there and not last.is_series | last.blocks:  # a thread that polls adds one record, not one a time
                 last.repeats, last.order, last.register = last.repeats + 1, group.events, register
                 return
-            stride = offset - last.offset - (last.rows - 1) * last.pitch
             goes_on = stride == last.pitch if last.is_series else last.rows == 1 and stride >= nbytes
             is_same = last.repeats == 1 and last.order == group.events and last.register == register
             if goes_on and is_same and rows == 1 and not memory.in_slm:  # and so does one that walks an array
                 last.rows, last.pitch, last.is_series = last.rows + 1, stride, 1
                 ledger.grain, ledger.merged = ledger.grain | stride, ledger.merged + 1
                 return
+            if last.is_series and stride == 0 and rows == 1 and not last.blocks:  # its last step begins a poll
+                last.rows, ledger.merged, repeats = last.rows - 1, ledger.merged - 1, 2
     touch = touch_at(ledger.records + ledger.count * TOUCH_BYTES)
     thread.last_record = ledger.count
     ledger.count += 1
     ledger.grain |= offset | nbytes | (pitch if rows > 1 else 0)
     touch.offset, touch.nbytes, touch.rows, touch.pitch = offset, nbytes, rows, pitch * (rows > 1)
-    touch.register, touch.register_pitch, touch.action, touch.repeats = register, register_pitch, action, 1
+    touch.register, touch.register_pitch, touch.action, touch.repeats = register, register_pitch, action, repeats
     touch.domain, touch.buffer, touch.site, touch.order = memory.domain, flight.buffer, flight.site, group.events
     touch.blocks, touch.is_series = flight.blocks, 0
     touch.group, touch.thread, touch.epoch, touch.snapshot = group.id, thread.id, thread.epoch, snapshot

@@ -20,7 +20,6 @@ from xesim.lang.vector import Vector
 
 _UNBOUND = object()
 _WALKS_KEPT = 64
-_CODE = (types.FunctionType, type, Function)
 _BY_VALUE = (Static, DType, enum.Enum)
 _REPLACED_WHOLE = (types.FunctionType, type, tuple, Static, DType, Function)
 
@@ -91,27 +90,31 @@ class Fingerprinter:
 
     def of(self, *items: object) -> object:
         """A hashable value that is equal for two calls only if the code and data that the items lead to are."""
-        code: list[object] = []
-        tokens = tuple([_by_value(item) or _set_code_aside(item, code) for item in items])
-        walk = self._walks.get(key := tuple(map(id, code)))  # one walk for all, since they lead to the same helpers
+        lasting: list[object] = []
+        tokens = tuple([_by_value(item) or self._of_object(item, lasting) for item in items])
+        return tokens, self._of_code(*lasting)  # one walk for all, since they lead to the same helpers
+
+    def _of_code(self, *code: object) -> object:
+        walk = self._walks.get(key := tuple(map(id, code)))
         if walk is None or not walk.is_current():
             if len(self._walks) >= _WALKS_KEPT:
                 self._walks.clear()
-            walk = self._walks[key] = _Walk(tuple(code))
-        return tokens, walk.digest
+            walk = self._walks[key] = _Walk(code)
+        return walk.digest
 
-
-def _set_code_aside(item: object, code: list[object]) -> object:
-    """An argument is often made anew for each launch. Most are flat records, of which only the class is code."""
-    if isinstance(item, _CODE):
-        code.append(item)
-        return None
-    fields = fields_of(item)
-    parts = tuple(map(_by_value, (fields or {}).values()))
-    if fields is None or None in parts:
-        return _Walk(item).digest
-    code.append(type(item))
-    return tuple(fields), parts
+    def _of_object(self, item: object, lasting: list[object]) -> object:
+        """Kernels and classes go to `lasting`. A function or a record is often made anew for each launch."""
+        if isinstance(item, type | Function):
+            lasting.append(item)
+            return None
+        if isinstance(item, types.FunctionType):
+            return self._of_code(item)
+        fields = fields_of(item)
+        parts = tuple(map(_by_value, (fields or {}).values()))
+        if fields is None or None in parts:
+            return _Walk(item).digest
+        lasting.append(type(item))
+        return tuple(fields), parts
 
 
 def _is_volatile(item: object) -> bool:

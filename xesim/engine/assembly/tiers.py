@@ -22,7 +22,7 @@ class ShortSteps(NamedTuple):
     assignments: list[Assignment]
 
 
-class Code:
+class Tiers:
     """Both copies have every step in the same place, and a thread stays in the one that it started in."""
 
     def __init__(self, words: Array, short_steps: list[ShortSteps]) -> None:
