@@ -84,7 +84,7 @@ class DType:
     def __eq__(self, other: object) -> bool:
         """It also equals the numpy type that stands for it."""
         if isinstance(other, np.dtype) or (isinstance(other, type) and issubclass(other, np.generic)):
-            return self is from_numpy(np.dtype(other))
+            return self is not tf32 and self.dtype == other
         return self is other
 
     __hash__ = object.__hash__
