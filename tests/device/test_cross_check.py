@@ -100,6 +100,8 @@ def test_a_host_function_with_two_launches(device):
 
 @pytest.mark.parametrize("study", [xe.cross_check, xe.benchmark])
 def test_what_cannot_be_studied(study, device):
+    with pytest.raises(TypeError, match=r"must take \*\*options"):
+        study(lambda: None, device=device)
     with pytest.raises(ValueError, match="launched nothing"):
         study(lambda **options: None, device=device)
     with pytest.raises(ValueError, match="needs a device beside the simulator"):

@@ -16,7 +16,7 @@ from tests.device.simple import GRID, ramp, scale
 from xesim import kernels
 from xesim.cli.main import main
 from xesim.device.cuda.device import Allocation
-from xesim.lang.usm import CudaMirror
+from xesim.lang.mirrors import CudaMirror
 
 
 @pytest.fixture

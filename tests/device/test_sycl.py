@@ -11,7 +11,7 @@ import xesim as xe
 from tests.device.simple import GRID, ramp, scale
 from xesim import kernels
 from xesim.device.sycl.device import Allocation
-from xesim.lang.usm import SyclMirror
+from xesim.lang.mirrors import SyclMirror
 
 
 def test_a_string_a_device_or_a_queue(device, queue):

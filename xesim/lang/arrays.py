@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from xesim.hardware.dtypes import ALL, UNSIGNED, Array, as_dtype, bf16, from_numpy, tf32
-from xesim.lang import usm
+from xesim.lang import mirrors
 
 _DLPACK_CPU_DEVICES = (1, 3)  # ordinary and pinned
 _DLPACK_READ_ONLY_OR_COPIED = 0b11
@@ -36,8 +36,8 @@ def asarray(given: Any, name: str = "the array", *, fetch: bool = True) -> Array
         raise TypeError(
             f"{name} must be a numpy array or a CPU tensor, or a dpnp or CUDA array, not {type(given).__name__}"
         )
-    if usm.is_usm(given):
-        array = usm.view_of(given, name, fetch=fetch)
+    if mirrors.is_on_device(given):
+        array = mirrors.view_of(given, name, fetch=fetch)
     else:
         array = np.asarray(given) if isinstance(given, np.ndarray) else _from_dlpack(given, name)
     try:
@@ -49,10 +49,6 @@ def asarray(given: Any, name: str = "the array", *, fetch: bool = True) -> Array
             fault = "a negative stride" if stride < 0 else "a stride that is not whole elements"
             raise ValueError(f"{name} has {fault}, which no message can follow; pass a copy")
     return array
-
-
-def element_strides(array: Array) -> tuple[int, ...]:
-    return tuple(max(stride, 0) // array.itemsize for stride in array.strides)
 
 
 class _Tensor(ctypes.Structure):

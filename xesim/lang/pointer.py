@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
 
@@ -12,7 +13,7 @@ from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, int32, int64
 from xesim.hardware.errors import TraceError
 from xesim.ir.values import Buffer, Value
-from xesim.lang.arrays import asarray, element_strides
+from xesim.lang.arrays import asarray
 from xesim.lang.constructors import checked_shape
 from xesim.lang.context import current
 from xesim.lang.frames import call_site
@@ -21,6 +22,8 @@ from xesim.lang.naming import argument_name, assigned_name
 from xesim.lang.numeric import Int, Scalar, integer
 
 MAX_SLM_ELEMS = 1 << 24
+
+Sizes = tuple[int, ...]
 
 
 @attrs.frozen(eq=False)
@@ -35,25 +38,21 @@ class Geometry(Composite):
     """The axis along which elements follow each other. The last one wins."""
 
     @staticmethod
-    def find_unit_axis(array: Array) -> int | None:
-        axes = sorted(range(array.ndim), key=lambda axis: (array.shape[axis] <= 1, -axis))
-        unit = [axis for axis in axes if array.strides[axis] == array.itemsize or array.shape[axis] <= 1]
-        if array.ndim and (array.size == 0 or array.shape[-1] <= 1) and array.flags.c_contiguous:
-            return array.ndim - 1
-        return unit[0] if unit else None
-
-    @staticmethod
-    def index_type(array: Array) -> DType:
-        """int32, unless a size or a stride does not fit."""
-        return int32 if max((0, *array.shape, *element_strides(array))) <= int32.limits[1] else int64
+    def measure(shape: Sizes, strides_bytes: Sizes, itemsize: int) -> tuple[Sizes, int | None, DType]:
+        """An array's strides in elements, its unit axis, and int32 unless a size or a stride does not fit."""
+        strides, rank = tuple(max(each, 0) // itemsize for each in strides_bytes), len(shape)
+        axes = sorted(range(rank), key=lambda axis: (shape[axis] <= 1, -axis))
+        unit = [axis for axis in axes if strides[axis] == 1 or shape[axis] <= 1]
+        is_dense = all(strides[axis] == math.prod(shape[axis + 1 :]) for axis in range(rank) if shape[axis] > 1)
+        if rank and (0 in shape or (shape[-1] == 1 and is_dense)):
+            unit = [rank - 1]
+        return strides, unit[0] if unit else None, int32 if max((0, *shape, *strides)) <= int32.limits[1] else int64
 
     @classmethod
     def of(cls, array: Array) -> Geometry:
-        dtype = cls.index_type(array)
-        shape, strides = (
-            tuple(integer(n, "size", dtype) for n in each) for each in (array.shape, element_strides(array))
-        )
-        return cls(shape, strides, cls.find_unit_axis(array))
+        strides, unit_axis, dtype = cls.measure(array.shape, array.strides, array.itemsize)
+        sizes, steps = (tuple(integer(n, "size", dtype) for n in each) for each in (array.shape, strides))
+        return cls(sizes, steps, unit_axis)
 
 
 @attrs.frozen(eq=False, init=False, repr=False)

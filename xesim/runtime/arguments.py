@@ -17,10 +17,10 @@ import attrs
 import numpy as np
 
 from xesim.engine.memory import HostMemory
-from xesim.hardware.dtypes import UNSIGNED, Array, DType, as_dtype, fp32, from_numpy, int32, int64
+from xesim.hardware.dtypes import Array, DType, as_dtype, fp32, from_numpy, int32, int64
 from xesim.ir.values import Buffer, integer_constant
-from xesim.lang import usm
-from xesim.lang.arrays import asarray, element_strides, is_array_type
+from xesim.lang import mirrors
+from xesim.lang.arrays import asarray, is_array_type
 from xesim.lang.kernel import Kernel
 from xesim.lang.markers import Guarded, Static
 from xesim.lang.numeric import Scalar
@@ -91,7 +91,7 @@ class Arguments:
         return self.add_scalar(name, value, annotated or own)
 
     def _array(self, name: str, value: Any, _: Hint) -> Maker:
-        array, index = usm.writable(asarray(value, f"argument {name}", fetch=False)), len(self.arrays)
+        array, index = mirrors.writable(asarray(value, f"argument {name}", fetch=False)), len(self.arrays)
         dtype, unit_axis, sizes = _measure(name, array.dtype, array.shape, array.strides)
         self.arrays.append(ArrayArgument(name, dtype, HostMemory(array)))
         self.scalars |= sizes
@@ -162,14 +162,13 @@ def _measure(
     name: str, dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]
 ) -> tuple[DType, int | None, dict[str, tuple[DType, Array]]]:
     """An array's type and unit axis, and the scalars of its shape and then of its strides."""
-    array = np.lib.stride_tricks.as_strided(np.empty(1, UNSIGNED[dtype.itemsize].dtype), shape, strides)
-    index_type = Geometry.index_type(array)
+    strides, unit_axis, index_type = Geometry.measure(shape, strides, dtype.itemsize)
     sizes = {
         f"{name}.{field}[{axis}]": (index_type, _element(name, number, index_type))
-        for field, numbers_ in (("shape", shape), ("strides", element_strides(array)))
+        for field, numbers_ in (("shape", shape), ("strides", strides))
         for axis, number in enumerate(numbers_)
     }
-    return as_dtype(dtype), Geometry.find_unit_axis(array), sizes
+    return as_dtype(dtype), unit_axis, sizes
 
 
 def _type_of_number(value: object) -> DType | None:

@@ -23,7 +23,7 @@ from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Finding
 from xesim.ir.program import Program
-from xesim.lang.usm import Mirror, mirror_of
+from xesim.lang.mirrors import Mirror, mirror_of
 from xesim.limits import MAX_LOG_BYTES
 from xesim.runtime.arguments import Arguments
 from xesim.runtime.observers import observer

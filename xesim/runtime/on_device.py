@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import inspect
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,10 +24,12 @@ from xesim.hardware.dtypes import Array
 from xesim.ir import operations as ops
 from xesim.ir.program import instructions
 from xesim.lang.kernel import Kernel
-from xesim.lang.usm import mirror_of
+from xesim.lang.mirrors import mirror_of
 from xesim.runtime.job import Job, restoring
 from xesim.runtime.placement import Placement
 from xesim.runtime.run import KernelError, Run
+
+_PITCH_RULE = "block2d-pitch-multiple"
 
 
 def refuse_unlaunchable(job: Job) -> None:
@@ -55,6 +58,12 @@ class DeviceLaunch:
         if hazards := sorted(_hazards(run._log) - self.job.checks.allow):
             error = KernelError(run.findings, run)
             error.add_note(f"It was not launched on {self.device.info}, which would not survive {', '.join(hazards)}.")
+            raise error
+        native = {(each.file, each.line) for each in self.built.routes if "2d_block" in "".join(each.builtins)}
+        if any(each.rule == _PITCH_RULE and (each.file, each.line) in native for each in run.findings):
+            error = KernelError(run.findings, run)
+            advice = f'Use lowering="portable", or allow=["{_PITCH_RULE}"] to send it all the same.'
+            error.add_note(f"It was not launched, since Intel's builtins leave such a pitch undefined. {advice}")
             raise error
         return run
 
@@ -133,6 +142,8 @@ class Interceptor(abc.ABC):
     def call(self, launch: Callable[..., Any], function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         if not callable(function):
             raise TypeError(f"this takes a kernel, or a function that launches one, not {function!r}")
+        if not isinstance(function, Kernel) and not _takes_device(function):
+            raise TypeError(f"{function!r} must take **options, and pass them on to launch")
         with self._undo:
             self._undo.enter_context(restoring(_writable_arrays((*args, *options.values()))))
             if isinstance(function, Kernel):
@@ -176,6 +187,11 @@ class Session(Interceptor):
     @abc.abstractmethod
     def study(self, launch: DeviceLaunch) -> Run:
         """Does its work, and leaves the simulator's results in the job's arrays."""
+
+
+def _takes_device(function: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(each.name == "device" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def _writable_arrays(given: tuple[Any, ...]) -> Iterator[Array]:

@@ -12,7 +12,7 @@ from xesim.device.protocol import Device
 from xesim.engine.memory import HostMemory
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.dtypes import Array
-from xesim.lang.usm import mirror_of
+from xesim.lang.mirrors import mirror_of
 
 
 @attrs.define

@@ -183,7 +183,8 @@ def _block_1d(module, symbol, name, codes):
     element = ir.IntType(bits)
     vector, pointer = _vector(element, count), element.as_pointer(space)
     body = _Body(module, symbol, vector, pointer) if is_read else _Body(module, symbol, VOID, pointer, vector)
-    is_defined = body.divides(4 if is_read and space == GLOBAL else 16, body.args[0])
+    # The specification asks 4 bytes of any global read, but the hardware's message of qwords needs 8.
+    is_defined = body.divides(max(4, bits // 8) if is_read and space == GLOBAL else 16, body.args[0])
     places = [body.gep(body.args[0], [body.add(body.lane, I32(index * LANES))]) for index in range(count)]
     body.keep_order()
     if is_read:

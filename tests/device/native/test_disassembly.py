@@ -131,6 +131,8 @@ def test_1d_blocks_are_transposed_messages(arch):
         if parts := re.fullmatch(r"(\w+\.\w+)\.d(\d+)x(\d+)t\.a\d+(.*)", name):
             sizes.setdefault(parts[1] + parts[4], set()).add(int(parts[2]) // 8 * int(parts[3]))
     expected = {"load.ugm.ca.ca": 128, "load.ugm.st.uc": 128, "store.slm": 128, "load.slm": 64, "store.ugm.wt.wb": 64}
+    if arch == "dg2":
+        assert expected.pop("load.ugm.ca.ca") not in sizes.get("load.ugm.ca.ca", ())
     assert all(size in sizes.get(name, ()) for name, size in expected.items()), found
 
 

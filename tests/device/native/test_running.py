@@ -125,6 +125,31 @@ def test_1d_blocks_at_any_alignment(name, native):
     assert {verb for each in routes for verb in ("read", "write") if verb in str(each.builtins)} == {"read", "write"}
 
 
+@xe.kernel
+def as_qwords(item, source, out):
+    """Dwords from each alignment that they may have, which the lanes then hold as qwords."""
+    xe.store_block(out + 32 * item.get_group(0), xe.load_block(source + item.get_group(0), 64).view(xe.uint64) + 1)
+
+
+def test_a_1d_load_in_wider_units_than_its_address_allows(native):
+    routes = native(as_qwords, np.arange(128, dtype=np.uint32), np.zeros(128, np.uint64), groups=4)
+    assert routes[0].builtins == ("intel_sub_group_block_read_ul2",)
+
+
+@xe.kernel
+def narrow_pitch(item, source, out):
+    xe.store_block(out, xe.load_2d(xe.TDesc(source, 72, 16, 72, 0, 0, 16, 4)))
+
+
+def test_a_pitch_that_the_builtins_leave_undefined_is_not_launched_unasked(pretend):
+    pretend()
+    arguments = narrow_pitch, np.arange(288, dtype=np.int32), np.zeros(64, np.int32)
+    with pytest.raises(xe.KernelError, match='lowering="portable"'):
+        xe.launch(*arguments, device=CPU)
+    assert xe.cross_check(*arguments, device=CPU, lowering="portable").is_exact
+    assert xe.launch(*arguments, device=CPU, allow="block2d-pitch-multiple").lowering == "native"
+
+
 def test_1d_blocks_by_the_cpu_devices_own_builtins(native, pretend):
     """It has them, so here Intel's reading of the specification stands in place of ours."""
     check = selftest_check("1D block d16 global")

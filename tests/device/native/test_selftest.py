@@ -38,6 +38,7 @@ def test_it_passes_with_the_native_lowering(selftest, pretend):
     status, report = selftest("--only", STORE)
     assert status == 0
     assert "lowering  native" in report
+    assert "went as the one instruction that they stand for" in report
     assert "This is no Intel GPU" in report
 
 

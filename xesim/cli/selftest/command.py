@@ -84,8 +84,10 @@ def run(arguments: argparse.Namespace) -> int:
 def _try(check: Check, **options: str) -> _Outcome:
     try:
         return _Outcome(check, xe.cross_check(check.function, *check.args, **check.options, **options))  # type: ignore[arg-type]
-    except xe.DeviceError as error:
-        return _Outcome(check, None, f"{error}" + f": {error.__cause__}" * (error.__cause__ is not None))
+    except Exception as error:  # whatever a driver does to one check, the others are still worth having
+        return _Outcome(
+            check, None, f"{type(error).__name__}: {error}" + f": {error.__cause__}" * (error.__cause__ is not None)
+        )
 
 
 def _setting(info: xe.DeviceInfo, arch: xe.Arch, lowering: str, *, is_intel_gpu: bool) -> Iterator[str]:
@@ -114,3 +116,6 @@ def _results(outcomes: Sequence[_Outcome], planned: int, seconds: float) -> Iter
     left = f", {planned - len(outcomes)} not run" * (planned > len(outcomes))
     yield f"\n{len(outcomes) - len(failed)} of {planned} checks agree with the simulator, {len(failed)} failed{left}."
     yield f"In {seconds:.0f} s, their messages and products went {routes.summary}, by {builtins} of Intel's builtins."
+    if builtins:
+        exact = sum(route.is_native and not route.reason for route in routes)
+        yield f"{exact} went as the one instruction that they stand for. Only those test the model of the hardware."

@@ -14,8 +14,8 @@ from xesim.hardware.cache_hints import Action, CacheHints
 SURFACE_ROWS, SURFACE_WIDTH_BYTES, SURFACE_PITCH_BYTES = 40, 128, 192
 CORNERS = 3
 """Along each axis a block is tried across the near edge, inside, and across the far edge."""
-SHIFTS_BYTES = (0, 8, 16, 40)
-"""A 1D block is tried at each of these distances from a cache line."""
+SHIFTS_BYTES = (0, 8, 16, 36)
+"""A 1D block is tried at each of these distances from a cache line, or the whole units in them."""
 ROW_BYTES = 1024
 """Of the arrays that 1D blocks and lanes go through."""
 LANES = 16
@@ -100,9 +100,12 @@ def _scatter(pointer: xe.Pointer, data: xe.Vector) -> None:
 def block_1d(item: xe.NdItem, source: xe.Pointer, outputs: Any, counts: xe.Const[Any], is_local: bool) -> None:
     """A block load goes out by lanes, and a gather by a block store, so that no fault can undo another."""
     dtype, row = source.dtype, ROW_BYTES // source.dtype.itemsize
-    shift = xe.vector(SHIFTS_BYTES, xe.int32)[item.get_group(0)] // dtype.itemsize
-    local = xe.local_memory(row, dtype) + shift if is_local else None
+    shift_bytes = xe.vector(SHIFTS_BYTES, xe.int32)[item.get_group(0)]
+    slm = xe.local_memory(row, dtype) if is_local else None
     for turn, (out, count) in enumerate(zip(outputs, counts, strict=True)):
+        goes_in_qwords = count * dtype.itemsize > _CHUNK_BYTES
+        shift = (shift_bytes & -8 if goes_in_qwords else shift_bytes) // dtype.itemsize
+        local = None if slm is None else slm + shift
         loaded, stored = (out + (2 * item.get_group(0) + half) * row + shift for half in (0, 1))
         data = _marked(_gathered(source + shift, count), dtype)
         if local is None:

@@ -19,6 +19,7 @@ from xesim.device.lowering.registers import Registers
 from xesim.device.lowering.units import DWORD
 from xesim.device.native import calls
 from xesim.device.native.shapes import split
+from xesim.hardware.arch import Arch
 from xesim.hardware.choices import MemSpace
 from xesim.ir import operations as ops
 from xesim.ir.emitter import I32, I64
@@ -38,12 +39,14 @@ class Piece(NamedTuple):
     slots: int
 
 
-def plan(frame: Frame, op: ops.SendBlock1d, data: Value | None) -> list[Piece]:
+def plan(frame: Frame, gpu: Arch, op: ops.SendBlock1d, data: Value | None) -> list[Piece]:
     nbytes = op.count * op.elem_bytes
     if op.elem_bytes < DWORD:
         raise calls.NoBuiltin("it breaks block1d-element-size")
     if data is None and op.space is MemSpace.local:
         raise calls.NoBuiltin("SLM has no cache")
+    if data is None and not gpu.has_block_2d:  # the two came together
+        raise calls.NoBuiltin("the GPU has no builtin for a prefetch")
     unit = math.gcd(nbytes // LANES, DWORD) if data is None else frame.home(data).unit
     if nbytes % (LANES * unit):
         raise calls.NoBuiltin(f"a builtin moves a unit for each of the {LANES} lanes, and it leaves some with none")
@@ -56,12 +59,12 @@ def plan(frame: Frame, op: ops.SendBlock1d, data: Value | None) -> list[Piece]:
 
 def explain(op: ops.SendBlock1d, pieces: list[Piece]) -> str:
     reasons = ["no builtin is so long"] * (len(pieces) > 1)
-    reasons += [f"portable at an address that is no multiple of {_STRICT_ALIGNMENT_BYTES}"] * _is_strict(op)
+    reasons += [f"portable at an address that is no multiple of {_STRICT_ALIGNMENT_BYTES}"] * _is_strict(op, pieces)
     return ", and ".join(reasons)
 
 
 def emit(frame: Frame, op: ops.SendBlock1d, pieces: list[Piece], address: Address, data: Value | None) -> None:
-    if data is None or not _is_strict(op):
+    if data is None or not _is_strict(op, pieces):
         _transfer(frame, op, pieces, address, data)
         return
     build = frame.code.ir
@@ -73,8 +76,9 @@ def emit(frame: Frame, op: ops.SendBlock1d, pieces: list[Piece], address: Addres
             _by_lanes(frame.home(data), op, address)
 
 
-def _is_strict(op: ops.SendBlock1d) -> bool:
-    return op.writes or op.space is MemSpace.local
+def _is_strict(op: ops.SendBlock1d, pieces: list[Piece]) -> bool:
+    """A read in wider units than the message's also needs more alignment than the message has to have."""
+    return op.writes or op.space is MemSpace.local or pieces[0].unit > op.elem_bytes
 
 
 def _transfer(frame: Frame, op: ops.SendBlock1d, pieces: list[Piece], address: Address, data: Value | None) -> None:

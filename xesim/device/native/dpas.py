@@ -44,6 +44,7 @@ def _name(op: Mma, a: DType, b: DType) -> str:
 
 def emit(frame: Frame, op: Mma, result: Value, accumulator: Value, a: Value, b: Value) -> None:
     a_kind, b_kind, rows_in_slot = (F32, F32, 2) if a.dtype is tf32 else (I16, I32, 1)
+    assert op.rows % rows_in_slot == 0 or op.m_blocks == op.k_blocks == 1, "each block of `a` must start on a slot"
     left, right = frame.read(a, DPAS_DEPTH_BYTES * rows_in_slot // LANES), frame.read(b, DWORD)
     before, kind = frame.read(accumulator, DWORD), stored_type(result.dtype)
     parts = list(itertools.product(range(op.n_blocks), range(op.m_blocks), split(op.rows, _ROW_COUNTS)))

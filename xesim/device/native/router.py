@@ -62,6 +62,6 @@ class Router:
             cover = block_2d.plan(frame, gpu, op, data)
             block_2d.emit(frame, op, cover, self._messages.address(op, *operands[:2])(I64(0)), operands[2:7], data)
             return [each.name for each in cover.pieces], block_2d.explain(op, cover)
-        pieces = block_1d.plan(frame, op, data)
+        pieces = block_1d.plan(frame, gpu, op, data)
         block_1d.emit(frame, op, pieces, self._messages.address(op, *operands[:2]), data)
         return [each.name for each in pieces], block_1d.explain(op, pieces)

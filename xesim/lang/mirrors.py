@@ -121,7 +121,7 @@ _mirrors: weakref.WeakValueDictionary[tuple[int, int, bool], Mirror] = weakref.W
 _pools: weakref.WeakValueDictionary[tuple[int, int], mmap.mmap] = weakref.WeakValueDictionary()
 
 
-def is_usm(given: object) -> bool:
+def is_on_device(given: object) -> bool:
     """Whether it is an array on a SYCL device or an NVIDIA GPU."""
     return hasattr(type(given), "__sycl_usm_array_interface__") or _is_cuda(given)
 
