@@ -18,7 +18,7 @@ _NO_KERNEL = "Intel_Symbol_Table_Void_Program"
 """An empty kernel that the compiler adds to hold tables."""
 _ADVICE = (
     f"Put a recent one on the path, or name it in {_VARIABLE}. On Debian and Ubuntu the package is intel-ocloc; "
-    "tools/get-ocloc.sh in xesim's folder unpacks the newest without installing it."
+    "tests/device/get-ocloc.sh in xesim's folder unpacks the newest without installing it."
 )
 
 
