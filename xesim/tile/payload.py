@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import inspect
 from typing import Any, Self
 
 from xesim.hardware.choices import MemLayout, MemSpace, MsgType, RegLayout, UpdateDir
@@ -22,6 +21,14 @@ from xesim.tile.plans.slm_scatter import SlmScatterPlan, SlmTransposingScatterPl
 from xesim.tile.plans.unaligned_2d import Unaligned2dPlan
 
 _PATH_KEPT = 1024
+_CONSTANTS = (
+    *("dtype", "tile_desc", "message_type", "memory_layout", "memory_space", "register_layout", "alignment_in_bytes"),
+    *("mem_transpose", "reg_transpose", "trans", "mem_transform", "mem_dword_transpose", "mem_dtype", "scale_factor"),
+    *("tile_bytes", "block_bytes", "bytes_per_row", "store_elems", "num_channel", "num_channel_x", "num_channel_y"),
+    *("store_dtype", "vnni_scale_factor", "is_simd16_vec", "num_vector_size"),
+    *("num_coop_sg_w", "tile_size_w", "tile_size_h", "block_size_w", "num_tdesc"),
+)
+"""XeTLA's, of which each kind of payload has some."""
 
 _COLUMN_MAJOR_PLANS: tuple[type[Plan], ...] = (Block2dPlan, Unaligned2dPlan)
 _PLANS: tuple[type[Plan], ...] = (
@@ -92,9 +99,12 @@ class Payload(Guarded, Drawable):
 
     def __getattr__(self, name: str) -> Any:
         """XeTLA's constants, such as `scale_factor` and `num_channel`, are the plan's."""
-        if name.startswith("_") or not hasattr(self._plan, name) or inspect.ismethod(getattr(self._plan, name)):
+        if name not in _CONSTANTS or not hasattr(self._plan, name):
             raise AttributeError(f"this payload has no constant {name!r}")
         return getattr(self._plan, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(name for name in _CONSTANTS if hasattr(self._plan, name))]
 
     def __repr__(self) -> str:
         plan = self._plan
