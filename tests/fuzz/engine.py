@@ -16,7 +16,6 @@ from xesim.engine.assembly import tiers
 
 _CROWD = 1024
 """Threads in a launch that is long enough for a second worker to start."""
-_UNDEFINED = {"masked-lane-undefined", "register-uninitialized", "slm-uninitialized-read"}
 _FILE = "<random kernel>"
 
 
@@ -107,7 +106,5 @@ def check(seed):
 def _compare_findings(checked, other, way):
     needs_a_program = {"grf-budget", "workgroup-threads"}
     differing = (_rules(checked) ^ _rules(other)) - needs_a_program
-    if _rules(checked) & _UNDEFINED and _rules(other) & _UNDEFINED:  # a traced store names only its first source
-        differing -= _UNDEFINED
     assert not differing, f"{way} and a checked run on one worker differ in {differing}"
     assert len(checked.messages) == len(other.messages), f"{way} sends another number of messages"
