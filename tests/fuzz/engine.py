@@ -92,9 +92,10 @@ def check(seed):
         for canary, way in enumerate(ways, 0x51):
             with mock.patch.object(tiers, "COMPILE_FUEL", 0) if seed % 5 == 0 else contextlib.nullcontext():
                 other, other_bits = case.run(kernel, canary, **{"workers": 1} | way)
-            is_racy = "workers" in way and "global-race" in _rules(checked)
+            # The winner of a race depends on the order of threads, which these two ways change.
+            is_racy = ("workers" in way or "debug" in way) and "global-race" in _rules(checked)
             assert other_bits == bits or is_racy, f"{way} gives other bits than a checked run on one worker"
-            if way["check"] == "report" and not is_racy:
+            if way["check"] == "report" and not (is_racy and "workers" in way):
                 _compare_findings(checked, other, way)
         if thorough:
             case.run(kernel, 0x5A, check="report", schedule=seed)
