@@ -13,7 +13,7 @@ class Times(NamedTuple):
 
     name: str
     second: float
-    """Of the second launch, checked, before the program has run for long enough to be compiled."""
+    """Of the second launch, checked. Its short steps are not yet compiled, or are compiled during it."""
     baseline: float
     unchecked: float
     checked: float
@@ -28,7 +28,9 @@ def measure(workload: Workload) -> Times:
         for check in ("off", "raise")
     ]
     second = timeit.repeat(launches[1], "gc.enable()", number=1, repeat=2)[1]
-    times = Times(workload.name, second, *best_of(workload.baseline, *launches))
+    # The baseline goes before each launch, so that none finds the caches warmed by another.
+    best = best_of(*(each for launch in launches for each in (workload.baseline, launch)))
+    times = Times(workload.name, second, min(best[::2]), *best[1::2])
     for launch in launches:
         workload.output.fill(0)
         launch()
