@@ -11,7 +11,7 @@ from xesim.hardware.dtypes import DType, bf16, bool_, fp16, fp64, tf32
 Llvm: TypeAlias = Any
 """An llvmlite value or type."""
 
-I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
+I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 F32, F64 = ir.FloatType(), ir.DoubleType()
 
 
