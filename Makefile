@@ -30,7 +30,7 @@ test-cuda: .venv/dev-installed .venv/cuda-installed
 # Where Intel's offline compiler cannot be had, the tests of disassembly skip and say why.
 test-device: export XESIM_OCLOC ?= $(abspath $(OCLOC))
 test-device: .venv-dpex/installed
-	-test -x $(XESIM_OCLOC) || tests/device/get-ocloc.sh $(dir $(OCLOC))
+	-test -x $(XESIM_OCLOC) || $(DPEX_BIN)/xesim get-ocloc $(dir $(OCLOC))
 	$(DPEX_BIN)/xesim devices
 	$(DPEX_BIN)/pytest -n auto -rs tests/device
 	$(DPEX_BIN)/pytest -n auto $(ENGINE_TESTS)

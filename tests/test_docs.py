@@ -12,7 +12,6 @@ import os
 import pathlib
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -25,6 +24,7 @@ import pytest
 import xesim as xe
 from tests.sources import execute
 from tests.surface.reading import exports
+from xesim.device.sycl import ocloc
 
 ROOT = pathlib.Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "notebooks/README.md"]
@@ -32,7 +32,7 @@ FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 NEEDS = {"devices.md": ["dpex"], "native.md": ["dpex", "ocloc"], "cuda.md": ["an NVIDIA GPU", "torch"]}
 IS_HERE = {
     "dpex": importlib.util.find_spec("numba_dpex"),
-    "ocloc": shutil.which(os.environ.get("XESIM_OCLOC", "ocloc")),
+    "ocloc": ocloc.look_for(),
     "an NVIDIA GPU": os.environ.get("XESIM_TEST_DEVICE") == "cuda",
     "torch": importlib.util.find_spec("torch"),
 }
@@ -91,9 +91,9 @@ def users_files(tmp_path):
     return tmp_path
 
 
-# selftest needs a device, and tests/device runs it.
+# selftest needs a device, and tests/device runs it. `make test-device` runs get-ocloc.
 @pytest.mark.parametrize(
-    "line", [each for page in PAGES for each in commands(page) if re.match("xesim (?!self)", each)]
+    "line", [each for page in PAGES for each in commands(page) if re.match("xesim (?!self|get-ocloc)", each)]
 )
 def test_the_commands_run(line, users_files):
     words = shlex.split(line, comments=True)

@@ -12,6 +12,11 @@ MAX_VECTOR_ELEMS = 1 << 20
 MAX_FRAME_BYTES = 16 << 20
 """One thread's registers and temporaries."""
 
+# A compiled kernel
+MAX_SOURCE_BYTES = 256 << 20
+"""Of OpenCL C or SPIR-V."""
+MAX_OCLOC_SECONDS = 600
+
 # A launch
 MAX_WORKERS = 1024
 MAX_CORES = 4096

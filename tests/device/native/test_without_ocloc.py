@@ -15,7 +15,8 @@ def test_a_missing_ocloc_is_named(monkeypatch, tmp_path):
         xe.disassemble(*ARGUMENTS)
     monkeypatch.delenv("XESIM_OCLOC")
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(xe.DeviceError, match=r"there is none on the path.*intel-ocloc"):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    with pytest.raises(xe.DeviceError, match=r"there is none on the path.*xesim get-ocloc.*intel-ocloc"):
         xe.disassemble(*ARGUMENTS)
 
 

@@ -1,18 +1,20 @@
 #!/usr/bin/env bash
-# Unpacks the ocloc of Debian's unstable suite into a folder, from the mirror that this machine's apt uses.
+# Unpacks the ocloc of Debian's unstable suite into a folder, by default from this machine's own apt mirror.
 # It installs nothing and needs no root. The result is FOLDER/ocloc, which runs with the libraries unpacked beside it.
 set -euo pipefail
 
-folder=$(realpath -m "${1:?usage: get-ocloc.sh FOLDER}")
+folder=$(realpath -m "${1:?usage: get-ocloc.sh FOLDER [MIRROR]}")
+keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 # shellcheck disable=SC2016 # apt fills in the field
-mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | awk '/\/debian\/?$/ && !found++')
-: "${mirror:?the apt of this machine has no Debian mirror}"
+mirror=${2:-$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | awk '/\/debian\/?$/ && !found++')}
+: "${mirror:?the apt of this machine has no Debian mirror, so name one with --mirror}"
+[ -e $keyring ] || { echo "Debian's keys are missing: install the package debian-archive-keyring" >&2 && exit 1; }
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"/{lists,archives}/partial "$folder"
 touch "$work/status"
-echo "deb [arch=amd64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror sid main" >"$work/sources.list"
+echo "deb [arch=amd64 signed-by=$keyring] $mirror sid main" >"$work/sources.list"
 apt=(
     apt-get -qq -o APT::Sandbox::User="$(id -un)" -o APT::Update::Error-Mode=any -o Acquire::Languages=none
     -o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts=/dev/null

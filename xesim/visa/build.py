@@ -1,0 +1,158 @@
+"""Has ocloc build OpenCL C or SPIR-V, and keeps what it made for the next time."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import hashlib
+import linecache
+import marshal
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from xesim.device.errors import DeviceError
+from xesim.device.sycl import ocloc
+from xesim.engine import cache
+from xesim.hardware.arch import Arch
+from xesim.limits import MAX_SOURCE_BYTES
+from xesim.visa.errors import CompileError
+from xesim.visa.headers import fingerprint_headers
+from xesim.visa.spirv import check_spirv, specialize
+
+_OPTIONS = "-g -cl-kernel-arg-info"
+# The second makes every pointer a plain address, where the compiler might use a table of surfaces.
+_INTERNAL_OPTIONS = "-emit-zebin-visa-sections -cl-intel-greater-than-4GB-buffer-required"
+_DUMPING = {
+    "IGC_ShaderDumpEnable": "1",
+    "IGC_ShaderDumpRegexFilter": r".*\.(visa)?asm",
+    "IGC_PrintInstOffsetInShaderDumpAsm": "1",
+}
+_CHATTER = re.compile(
+    r"^(Command was: |Build (failed|succeeded)|Compilation from IR|ShaderDumpEnable Warning).*\n?", re.MULTILINE
+)
+_CACHE_KIND = "build"
+
+
+class Build(NamedTuple):
+    binary: bytes
+    dumps: dict[str, str]
+    """The compiler's listings of vISA and of machine code, by file name."""
+    log: str
+    """Its warnings."""
+
+
+def build_opencl(source: str | bytes, arch: Arch, options: str = "", path: Path | None = None) -> Build:
+    """`path` is the file that the source was read from.
+
+    Source from no file gets a made-up path in the debug information, by which `linecache` gives its lines.
+    """
+    source = source.encode() if isinstance(source, str) else source.removeprefix(codecs.BOM_UTF8)
+    _check_size(source, str(path or "the source"))
+    if path is None:
+        name = _register_lines(source)
+    else:
+        name = os.path.abspath(path)
+        options = f'-I "{os.path.dirname(name)}" {options}'
+    quoted = re.sub(rb'["\\\n]', lambda found: b"\\%03o" % ord(found[0]), os.fsencode(name))
+    contents = b'#line 1 "%s"\n%s' % (quoted, source)
+
+    def make(program: str, folder: Path) -> Build:
+        (folder / "source.cl").write_bytes(contents)
+        try:
+            build = _compile(program, folder, arch, options, "-file", folder / "source.cl")
+        except CompileError as error:
+            raise CompileError(shorten(str(error))) from None
+        return build._replace(log=shorten(build.log))
+
+    def shorten(said: str) -> str:
+        return said if path else said.replace(name, os.path.basename(name))
+
+    headers = fingerprint_headers(source, options)
+    return _cached(make, None if headers is None else ("opencl", arch.name, options, headers), [contents])
+
+
+def build_spirv(
+    spirv: bytes | Sequence[bytes],
+    arch: Arch,
+    options: str = "",
+    name: str = "the module",
+    constants: Mapping[int, bytes] | None = None,
+) -> Build:
+    """Several modules are linked. `constants` has the bytes of specialization constants, by their ids."""
+    modules = [spirv] if isinstance(spirv, bytes) else list(spirv)
+    for module in modules:
+        _check_size(module, name)
+        check_spirv(module, name)
+    if constants:
+        modules = [specialize(module, constants) for module in modules]
+
+    def make(program: str, folder: Path) -> Build:
+        inputs: list[str | Path] = []
+        for index, module in enumerate(modules):
+            (path := folder / f"module{index}.spv").write_bytes(module)
+            inputs += "-file", path
+        if len(modules) == 1:
+            return _compile(program, folder, arch, options, *inputs, "-spirv_input")
+        linked = folder / "linked.bc"
+        _run(program, linked, "link", *inputs, "-out", linked)
+        return _compile(program, folder, arch, options, "-file", linked, "-llvm_input")
+
+    return _cached(make, ("spirv", arch.name, options), modules)
+
+
+def _register_lines(source: bytes) -> str:
+    name = f"/opencl/{hashlib.sha256(source).hexdigest()[:12]}/source.cl"
+    lines = [line.decode(errors="replace") + "\n" for line in source.splitlines()]
+    linecache.cache[name] = len(source), None, lines, name  # with no time, it is never looked for on disk
+    return name
+
+
+def _check_size(contents: bytes, name: str) -> None:
+    if len(contents) > MAX_SOURCE_BYTES:
+        raise ValueError(f"{name} has {len(contents):,} bytes, and the limit is {MAX_SOURCE_BYTES:,}")
+
+
+def _cached(make: Callable[[str, Path], Build], recipe: object | None, inputs: Sequence[bytes]) -> Build:
+    """With no recipe, the build is made afresh."""
+    program = ocloc.find()
+    settings = sorted(each for each in os.environ.items() if each[0].startswith("IGC_"))
+    compiler = ocloc.recent_version(program), _OPTIONS, _INTERNAL_OPTIONS, _DUMPING, settings
+    key = repr((compiler, recipe, [hashlib.sha256(each).digest() for each in inputs])).encode()
+    if (kept := cache.read(key, _CACHE_KIND)) is not None:
+        return Build(*marshal.loads(zlib.decompress(kept)))
+    with tempfile.TemporaryDirectory(prefix="xesim-") as folder:
+        build = make(program, Path(folder))
+    if recipe is not None:
+        with contextlib.suppress(OSError):  # the engine says so, if the cache cannot be written
+            cache.write(key, zlib.compress(marshal.dumps(tuple(build)), 1), _CACHE_KIND)
+    return build
+
+
+def _compile(program: str, folder: Path, arch: Arch, options: str, *inputs: str | Path) -> Build:
+    made, dumps = folder / "made.bin", folder / "dumps"
+    dumps.mkdir()
+    log = _run(
+        program,
+        made,
+        *("compile", "-device", arch.name, *inputs, "-o", made),
+        *("-options", f"{_OPTIONS} {options}", "-internal_options", _INTERNAL_OPTIONS),
+        settings=_DUMPING | {"IGC_DumpToCustomDir": str(dumps)},
+    )
+    listings = {each.name: each.read_text("utf-8", "replace") for each in sorted(dumps.glob("*.*asm"))}
+    return Build(made.read_bytes(), listings, log)
+
+
+def _run(program: str, product: Path, *arguments: str | Path, settings: Mapping[str, str] = {}) -> str:
+    """Gives ocloc's warnings. It runs in the caller's own folder, from which the options' paths count."""
+    status, said = ocloc.run(program, *arguments, settings=settings)
+    said = _CHATTER.sub("", said).strip()
+    if status:
+        raise CompileError(said or f"{program} failed with status {status}, and gave no reason")
+    if not product.exists():
+        raise DeviceError(f"{program} reported no error, but made nothing\n{said}".rstrip())
+    return said
