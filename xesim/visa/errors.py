@@ -7,3 +7,7 @@ class CompileError(ValueError):
 
 class NotModelledError(NotImplementedError):
     """A compiled kernel has an instruction or an argument that xesim does not model. The message names it."""
+
+
+class ListingError(ValueError):
+    """Text that is not well-formed vISA."""

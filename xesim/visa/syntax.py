@@ -122,6 +122,9 @@ class Surface:
     """Of a 2D message: base, width - 1, height - 1, pitch - 1, x and y."""
 
     fields: tuple[Direct | Immediate, ...]
+    x: int = 0
+    y: int = 0
+    """What is added to the last two."""
 
 
 @attrs.frozen
