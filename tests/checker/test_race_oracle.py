@@ -13,9 +13,11 @@ import pytest
 import xesim as xe
 from xesim.engine.assembly.displace import Displaced
 from xesim.ir import operations as ops
+from xesim.lang.context import perform
 
 PITCH, ROWS = 64, 8
 RACES = {"slm-race", "global-race", "nbarrier-missing-fence"}
+FENCED = [("local", "global"), ("local",), ("global",), ()]
 
 
 @attrs.frozen
@@ -82,10 +84,10 @@ def make_script(rng, threads):
                     thread, kind, rng.choice(["read", "write"]), space, start, rng.choice([4, 8, 20]), pred, per_group
                 )
             )
-        elif roll < 0.55:
-            script += [("wait", *each) for each in unwaited] + [("barrier",)]
+        elif roll < 0.6:
+            script += [("wait", *each) for each in unwaited] + [("barrier", *rng.choice(FENCED))]
             unwaited = []
-        elif roll < 0.7:
+        elif roll < 0.72:
             script.append(("fence", thread, rng.choice(["local", "global"])))
         elif roll < 0.8 and unwaited:
             script.append(("wait", *unwaited.pop(rng.randrange(len(unwaited)))))
@@ -117,12 +119,17 @@ def scripted(item, array, alias, script: xe.Const[list]):
                     memories[step.space] if step.space == "local" else memories[step.space] + 16, item.get_group(0)
                 )
         elif step[0] == "barrier":
-            xe.barrier()
+            perform(ops.Barrier("local" in step, "global" in step))
         elif me == step[1]:
             if step[0] == "fence":
                 xe.fence(step[2])
             else:
                 getattr(xe.NamedBarrier(step[2], *step[3], step[4]), step[0])()
+
+
+def fences(step, thread, space):
+    is_barrier = not isinstance(step, Access) and step[0] == "barrier"
+    return space in step if is_barrier else step == ("fence", thread, space)
 
 
 def oracle(script, threads, groups):
@@ -150,9 +157,7 @@ def oracle(script, threads, groups):
         first, space = script[a], "local" if script[a].space == "local" else "global"
         if first.thread == script[b].thread or first.action == "read":
             return a in before[b]
-        return any(
-            at > a and at in before[b] and step in (("barrier",), ("fence", first.thread, space)) for at, step in steps
-        )
+        return any(at > a and at in before[b] and fences(step, first.thread, space) for at, step in steps)
 
     racy = set()
     accesses = [(group, at, step) for group in range(groups) for at, step in steps if isinstance(step, Access)]

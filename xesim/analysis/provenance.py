@@ -19,7 +19,7 @@ from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Party
 from xesim.hardware.messages import KINDS, MASKED, REASONS, Message, label_of
 from xesim.ir import operations as ops
-from xesim.ir.values import Value
+from xesim.ir.values import Region, Value
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -171,10 +171,9 @@ class History:
             if isinstance(op, ops.Insert):
                 value = operands[1]
             elif isinstance(op, ops.Extract):
-                value, byte = (
-                    operands[0],
-                    int(op.region.offsets[byte // op.region.unit]) + byte % op.region.unit + _shift(after),
-                )
+                value, unit = operands[0], op.region.unit
+                start = int(_offsets(after, op.region)[byte // unit])
+                byte = start + byte % unit if 0 <= start <= value.nbytes - unit else -1
             elif isinstance(op, ops.Arithmetic) and op.name in ("convert", "saturate", "broadcast", "select"):
                 flags = after.values[0] if op.name == "select" else None
                 value = operands[0] if flags is None else operands[1 if flags[element % flags.size] else 2]
@@ -199,8 +198,9 @@ class History:
             op = entry.instruction.op.instruction.op if isinstance(entry.instruction.op, Follow) else None
             if not isinstance(op, ops.Insert):
                 return entry, byte
-            within = byte - _shift(entry) - op.region.offsets
-            if (hits := np.flatnonzero((within >= 0) & (within < op.region.unit))).size:
+            starts = _offsets(entry, op.region)
+            within, is_inside = byte - starts, (starts >= 0) & (starts <= value.nbytes - op.region.unit)
+            if (hits := np.flatnonzero(is_inside & (within >= 0) & (within < op.region.unit))).size:
                 return entry, int(hits[-1] * op.region.unit + within[hits[-1]])
         return None
 
@@ -223,5 +223,7 @@ class History:
         return ValueOrigin(kind="undefined", message=message, buffer=message.buffer, index=place.index, **who)
 
 
-def _shift(entry: Entry) -> int:
-    return int(entry.values[0][0]) if entry.instruction.operands else 0
+def _offsets(entry: Entry, region: Region) -> Array:
+    """Where each element of an extract or insert lay, that time."""
+    shift = entry.values[0].astype(np.int64) if entry.instruction.operands else np.zeros(1, np.int64)
+    return region.start + shift if shift.size > 1 else region.offsets + shift

@@ -62,7 +62,7 @@ def execute(
     progress: Progress | None = None,
     find_residency: Callable[[], Residency] | None = None,
 ) -> Log:
-    """`arrays` are the program's first buffers, and `parameters` holds the one element of each scalar, in order.
+    """`arrays` are the program's first buffers, and `parameters` holds the elements of its parameters, in order.
 
     `find_residency` is asked only if groups can affect each other. Without it, they all fit on the GPU at once.
     """
@@ -113,7 +113,7 @@ class _Launch:
         self._workers: list[tuple[Worker, Array]] = []
         self._failure: BaseException | None = None
         self._is_over = False
-        given = b"".join([each.tobytes().ljust(WORD, b"\0") for each in parameters])
+        given = b"".join([each.tobytes() + bytes(-each.nbytes % WORD) for each in parameters])
         start = bytes(state.FRAME_HEADER_BYTES) + given
         self._team = Team(
             grid,

@@ -159,6 +159,16 @@ def split(records: Array) -> Array:
     return touches
 
 
+def register_at(touch: Array, offset: int) -> int:
+    """The byte of its message's data that a record moved to or from an offset in the domain, such as a race's.
+
+    The record is one of a race, or has been split. Where several lanes read the same byte, it is one of theirs.
+    """
+    within = offset - int(touch["offset"])
+    row = min(within // int(touch["pitch"]), int(touch["rows"]) - 1) if touch["pitch"] else 0
+    return int(touch["register"] + row * touch["register_pitch"] + within - row * touch["pitch"])
+
+
 def _repeat(records: Array, counts: Array) -> tuple[Array, Array]:
     """Copies of each record, and the number of each among its own."""
     return np.repeat(records, counts), np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)

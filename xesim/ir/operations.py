@@ -79,6 +79,8 @@ class Extract(Operation):
     """(source, [shift]): the bits of a region, as the result's type: a copy, slice, shuffle or bitcast.
 
     `shift` moves the region by a run-time number of bytes. If that takes it outside, the result is undefined.
+    A shift with an element for each of the region's puts element i at `region.start + shift[i]`, and each that is
+    not wholly inside is undefined.
     """
 
     pure = True
@@ -87,7 +89,10 @@ class Extract(Operation):
 
 @attrs.frozen
 class Insert(Operation):
-    """(variable, value, [shift]): overwrites a region in place, unless `shift` takes it outside."""
+    """(variable, value, [shift]): overwrites a region in place, unless `shift` takes it outside.
+
+    With a shift for each element, as in `Extract`, those that are wholly inside are written, in rising order.
+    """
 
     region: Region
 
@@ -104,6 +109,8 @@ class Send(Operation):
     space: MemSpace
     elem_bytes: int
     hints: CacheHints
+    is_compiled: bool = False
+    """Whether a compiler made it. Its lanes are then work-items, which may all write one value to one address."""
 
     @property
     def kind(self) -> str:
@@ -202,7 +209,10 @@ class SendAtomic(Send):
 
 @attrs.frozen
 class Barrier(Operation):
-    """(): waits for the whole work-group, and fences SLM and global memory."""
+    """(): fences SLM and global memory within the work-group, and waits for all of it."""
+
+    fences_slm: bool = True
+    fences_global: bool = True
 
 
 @attrs.frozen

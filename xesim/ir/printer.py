@@ -111,6 +111,8 @@ class _Printer:
             return view if instruction.result.dtype is operands[0].dtype else f"bitcast {view}"
         if isinstance(op, ops.Send):
             return self._message(op, operands, names)
+        if isinstance(op, ops.Barrier) and op != ops.Barrier():
+            return f"barrier fencing {'SLM' * op.fences_slm or 'global memory' * op.fences_global or 'nothing'}"
         if type(op) is ops.Report:
             return f"report {op.rule} if {names[0]}"
         if isinstance(op, ops.Arithmetic):

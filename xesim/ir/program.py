@@ -49,6 +49,11 @@ class Instruction:
         return self.operands[2:] if isinstance(self.op, Insert) else self.operands[1:] * isinstance(self.op, Extract)
 
     @property
+    def shifts_each(self) -> bool:
+        """Whether that shift has an element for each of the region's."""
+        return any(each.size > 1 for each in self.shift)
+
+    @property
     def written(self) -> Value | None:
         """The value that it defines or changes."""
         return self.operands[0] if isinstance(self.op, Insert) else self.result
@@ -114,7 +119,7 @@ class Program:
 
     name: str
     parameters: dict[str, Value]
-    """Scalars that are the same in every thread: numbers, shapes, strides and the launch's ranges."""
+    """What is the same in every thread: numbers, shapes, strides, the launch's ranges, or vectors of any length."""
     ids: Ids
     buffers: tuple[Buffer, ...]
     """By index: the array arguments, then SLM."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 import weakref
 from collections.abc import Sequence
 
@@ -28,6 +29,7 @@ from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
 from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import TraceError
+from xesim.hardware.layouts import round_up
 from xesim.ir.operations import SendAtomic
 from xesim.ir.program import Instruction, Label, Origin, Program, instructions
 from xesim.ir.simplify import drop_unused, rewrite
@@ -44,7 +46,7 @@ class Executable:
     largest_entry: int
     frame_bytes: int
     preset: bytes
-    """The start of every frame: room for the ids and for a word for each parameter, and the constants."""
+    """The start of every frame: room for the ids and for the parameters, each on a word boundary, and the constants."""
     origins: list[tuple[int, Origin]]
     sources: Sources
     loops: list[LoopFacts]
@@ -94,13 +96,12 @@ def _assemble(program: Program, options: Options, followed: frozenset[Value]) ->
     fuse(body)
     body = drop_unused(body)
     flat = Flat().add(body)
-    parameters = {
-        value: state.FRAME_HEADER_BYTES + WORD * index for index, value in enumerate(program.parameters.values())
-    }
-    fixed = dict(parameters)
+    sizes = (round_up(value.nbytes, WORD) for value in program.parameters.values())
+    *starts, end = itertools.accumulate(sizes, initial=state.FRAME_HEADER_BYTES)
+    fixed = dict(zip(program.parameters.values(), starts, strict=True))
     for start, ids in ((state.GROUP_IDS, program.ids.group), (state.LOCAL_IDS, program.ids.local)):
         fixed |= {value: start + state.ID_BYTES * axis for axis, value in enumerate(ids, 4 - len(ids))}
-    allocation = Allocation(flat, fixed, state.FRAME_HEADER_BYTES + WORD * len(parameters))
+    allocation = Allocation(flat, fixed, end)
     if allocation.frame_bytes > MAX_FRAME_BYTES:
         raise TraceError(
             f"kernel {program.name} needs {allocation.frame_bytes:,} bytes of registers a thread, "

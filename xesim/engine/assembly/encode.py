@@ -136,6 +136,7 @@ class Encoder:
                 self._send(instruction, op.of, steps.SCAN if op.scans else steps.MIRROR, places, target)
             case _ if type(op) in _BARRIERS:
                 named = dict(zip(("id", "role", "producers", "consumers"), places, strict=False))
+                named["effects"] = effects_of(op) if isinstance(op, ops.Barrier) else 0
                 self.step(steps.Sync, _BARRIERS[type(op)], None, **self._site(instruction, state.SYNC_TALLIES), **named)
             case ops.Fence():
                 self.step(steps.Sync, steps.FENCE, None, effects=effects_of(op), **self._site(instruction, 1))
@@ -174,6 +175,7 @@ class Encoder:
 
     def _move(self, instruction: Instruction, region: Region, whole: int, part: int, extracting: bool) -> None:
         if shift := instruction.shift:
+            assert shift[0].size in (1, region.count), "a shift has one element, or one for each of the region's"
             self.step(
                 steps.Window,
                 steps.READ_WINDOW if extracting else steps.WRITE_WINDOW,
@@ -182,7 +184,8 @@ class Encoder:
                 start=region.start,
                 shift=self._offset(shift[0]),
                 value=part,
-                nbytes=region.nbytes,
+                nbytes=region.unit if instruction.shifts_each else region.nbytes,
+                count=shift[0].size,
             )
             return
         if not region.scattered:
@@ -238,6 +241,7 @@ class Encoder:
                 # A tile's atomics are one instruction to the ledger, which can then keep a walk of them as one record.
                 fields["site"] = fields["site"] if self._tile_site is None else self._tile_site
                 self._tile_site = fields["site"] if op.is_followed else None
+            fields["is_compiled"] = op.is_compiled
             self.step(steps.Lanes, steps.LANES, None, lanes=op.lanes, vector=op.vector, **fields)
         else:
             self._block_step(steps.Send, steps.BLOCK_1D, fields, op.elem_bytes * getattr(op, "count", 0))

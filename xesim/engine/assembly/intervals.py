@@ -221,7 +221,7 @@ class _Analysis:
 def keeps_numbers(instruction: Instruction) -> bool:
     """Whether it is an extract or an insert of whole elements, and no bit cast."""
     op, operands = instruction.op, instruction.operands
-    if not isinstance(op, ops.Extract | ops.Insert):
+    if not isinstance(op, ops.Extract | ops.Insert) or instruction.shifts_each:
         return False
     dtype, region = operands[0].dtype, op.region
     is_alike = (instruction.result or operands[1]).dtype is dtype and region.unit == dtype.itemsize

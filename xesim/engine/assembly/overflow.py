@@ -242,7 +242,8 @@ class Risks:
     """Which values of a program need a drift. That depends on the sizes of the launch and of its parameters."""
 
     def __init__(self, program: Program) -> None:
-        self._skeleton = drop_unused(rewrite(program.body, _on_integers))
+        has_checks = any(isinstance(each.op, ops.CheckOffset) for each in instructions(program.body))
+        self._skeleton = drop_unused(rewrite(program.body, _on_integers)) if has_checks else []
         self._ids = program.ids
         self._sources: dict[Value, list[Value]] = defaultdict(list)
         self._users: dict[Value, list[Value]] = defaultdict(list)
@@ -254,7 +255,8 @@ class Risks:
                 self._sources[each.written].append(operand)
                 self._users[operand].append(each.written)
         read = {operand for each in instructions(self._skeleton) for operand in each.operands}
-        self._parameters = [(at, value) for at, value in enumerate(program.parameters.values()) if value in read]
+        numbered = enumerate(program.parameters.values())
+        self._parameters = [(at, value) for at, value in numbered if value in read and value.size == 1]
         self._known: dict[tuple[int, ...], frozenset[Value]] = {}
 
     def at(self, parameters: Sequence[Array], grid: Grid) -> frozenset[Value]:

@@ -66,7 +66,9 @@ def role_of(op: ops.Send) -> int:
     return steps.WRITE if op.writes else steps.READ if is_cached else steps.UNCACHED_READ
 
 
-def effects_of(fence: ops.Fence) -> int:
+def effects_of(fence: ops.Fence | ops.Barrier) -> int:
+    if isinstance(fence, ops.Barrier):
+        return steps.COMPLETES_SLM * fence.fences_slm | steps.COMPLETES_GLOBAL * fence.fences_global
     if fence.space is MemSpace.local:
         return steps.COMPLETES_SLM
     effects = steps.COMPLETES_GLOBAL | steps.RELEASES * fence.scope.reaches_other_groups

@@ -15,9 +15,9 @@ PRODUCER, CONSUMER = BarrierRole.producer.code, BarrierRole.consumer.code
 
 @compiled
 def meet_all(machine: Machine, group: Group, thread: Thread, step: steps.Sync) -> None:
-    """Fences both memories within the group, arrives, and waits."""
+    """Fences within the group what the step says, arrives, and waits."""
     if machine.checking:
-        clocks.fence(machine, thread, steps.COMPLETES_SLM | steps.COMPLETES_GLOBAL)
+        clocks.fence(machine, thread, step.effects)
     thread.state, thread.waiting_site = state.AT_BARRIER, step.site
     group.at_barrier += 1
     arrive_with_all(machine, group, thread, step)
@@ -39,7 +39,7 @@ def arrive_with_all(machine: Machine, group: Group, thread: Thread, step: steps.
     write64(thread.phases + WORD * WHOLE_GROUP, barrier.phase + 1)
     if barrier.producers < machine.threads:
         return
-    group.is_settled = group.at_barrier == machine.threads
+    have_all_met = group.is_settled = group.at_barrier == machine.threads
     barrier.producers = group.at_barrier = 0
     _end_phase(machine, group, WHOLE_GROUP)
     for index in range(machine.threads):
@@ -47,7 +47,8 @@ def arrive_with_all(machine: Machine, group: Group, thread: Thread, step: steps.
         if other.state == state.AT_BARRIER:
             other.state = state.READY
             _pass(machine, group, other, WHOLE_GROUP, other.waiting_site)
-            other.has_news = not group.is_settled
+            other.has_news = not have_all_met
+            group.is_settled &= not other.has_unfenced_slm
 
 
 @compiled

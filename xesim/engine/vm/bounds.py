@@ -84,20 +84,22 @@ def move(
         if flight.action == steps.LOAD and flight.mode != steps.SCAN:
             fill(flight.data + first_register, POISON, nbytes)
         if last - byte < nbytes:
-            _miss(flight, OUTSIDE, start if byte > 0 else start + last, nbytes - (last - byte))
+            within = 0 if byte > 0 else last
+            _miss(flight, OUTSIDE, start + within, first_register + within, nbytes - (last - byte))
         while byte < last:
             run = min(_room_at(memory, start + byte), last - byte)
             if run == 0:
-                _miss(flight, IN_GAP, start + byte, 1)
+                _miss(flight, IN_GAP, start + byte, first_register + byte, 1)
             else:
                 _move_owned(machine, group, thread, flight, start + byte, first_register + byte, run, 1, 0, 0)
             byte += max(run, 1)
 
 
 @inlined
-def _miss(flight: Flight, kind: int, offset: int, nbytes: int) -> None:
+def _miss(flight: Flight, kind: int, offset: int, register: int, nbytes: int) -> None:
     if flight.missed == 0:
         flight.missed, flight.missed_offset, flight.missed_bytes = kind, offset, 0
+        flight.missed_register = register
     flight.missed_bytes += nbytes
 
 

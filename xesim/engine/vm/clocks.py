@@ -62,6 +62,7 @@ def barrier_clock(machine: Machine, group: Group, index: int, which: int) -> int
 def start(machine: Machine, thread: Thread) -> None:
     thread.epoch = thread.slm_snapshot = thread.global_snapshot = thread.has_news = thread.release = 0
     thread.last_sync = thread.last_record = -1
+    thread.has_unfenced_slm = 0
     fill(thread.clock, 0, clock_bytes(machine))
 
 
@@ -84,6 +85,7 @@ def fence(machine: Machine, thread: Thread, effects: int) -> None:
     tick(machine, thread)
     if effects & steps.COMPLETES_SLM:
         _note_own(machine, thread, SLM_FENCED)
+        thread.has_unfenced_slm = 0
     if effects & steps.COMPLETES_GLOBAL:
         _note_own(machine, thread, GLOBAL_FENCED)
     if not (machine.arena and effects & (steps.RELEASES | steps.WRITES_OUT | steps.DROPS_LINES)):

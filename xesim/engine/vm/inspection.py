@@ -86,6 +86,20 @@ def _inspect_block_2d(group: Group, flight: Flight, tallies: int, offset: int, f
 
 
 @compiled
+def _differ(step: steps.Lanes, frame: int, lane: int, other: int, ahead: int) -> bool:
+    """Whether two lanes of a scatter, the first so far `ahead` of the other, write different values to some byte."""
+    nbytes, bits = step.unit * step.vector, 0
+    for byte in range(max(-ahead, 0), min(nbytes - ahead, nbytes)):
+        bits |= _byte_of(step, frame, lane, byte) ^ _byte_of(step, frame, other, byte + ahead)
+    return bits != 0
+
+
+@inlined
+def _byte_of(step: steps.Lanes, frame: int, lane: int, byte: int) -> int:
+    return read8(frame + step.data + (byte // step.unit * step.lanes + lane) * step.unit + byte % step.unit)
+
+
+@compiled
 def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame: int, step: steps.Lanes) -> None:
     """Lanes that follow on from each other count as one run. Only lanes out of order are compared in pairs."""
     address, nbytes = memory_at(flight.memory).address, step.unit * step.vector
@@ -105,7 +119,8 @@ def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame:
                 if read8(frame + step.predicates + other):
                     there = address + lane_offset(step, frame, base, other)
                     shares_line |= there >> LINE_SHIFT == at >> LINE_SHIFT
-                    if abs(there - at) < nbytes and duplicate < 0 and step.action == steps.STORE:
+                    is_overlap = abs(there - at) < nbytes and duplicate < 0 and step.action == steps.STORE
+                    if is_overlap and (not step.is_compiled or _differ(step, frame, lane, other, at - there)):
                         duplicate, twin = lane, other
             traffic.lines -= shares_line
             start = at

@@ -172,6 +172,7 @@ def enter(
         return
     offset += memory.domain_offset
     role, repeats = steps.NO_ROLE if action == UNDEFINED else flight.role, 1
+    thread.has_unfenced_slm |= memory.in_slm & steps.needs_fence(role)
     # Polls may change places with each other. So may blind updates, but `who_wrote` pays, so only once room is short.
     may_pass = role == steps.PEEK or (role == steps.UPDATE and ledger.count > ledger.limit // 4)
     latest = ledger.alike_from if may_pass else ledger.count - 1

@@ -43,7 +43,8 @@ def send(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
         _lanes(machine, group, thread, flight, offset, steps.lanes_at(pc))
     if flight.missed and step.mode == steps.REAL and step.action != steps.PREFETCH:
         tally = tallies + flight.missed * state.TALLY_BYTES
-        note_fault(group, tally, flight.buffer, flight.missed_offset, flight.missed_bytes, 0, 0, 0)
+        lane = flight.missed_register // step.unit % steps.lanes_at(pc).lanes if step.opcode == steps.LANES else 0
+        note_fault(group, tally, flight.buffer, flight.missed_offset, flight.missed_bytes, lane, 0, 0)
     if flight.undefined:
         note_fault(
             group, tallies, flight.undefined, flight.buffer, flight.undefined_offset, flight.undefined_bytes, 0, 0

@@ -17,9 +17,6 @@ UNORDERED = 3
 STALE_READ = 4
 STALE_AFTER_FENCE = 5  # the reader has fenced, with an op that keeps the lines
 
-_UNSEEN_WRITES = 1 << steps.WRITE | 1 << steps.UPDATE | 1 << steps.OVERWRITE
-"""Only a fence tells a thread that these are complete. Any other access is so once its result has come."""
-
 
 @inlined
 def _covers(row: int, touch: Touch) -> bool:
@@ -42,7 +39,7 @@ def judge(threads: int, arena: int, earlier: Touch, later: Touch) -> int:
         return UNORDERED
     synced, row_bytes = later.snapshot + SNAPSHOT_HEADER_BYTES, threads * EPOCH_BYTES
     if is_same_group and _covers(synced, earlier):
-        if not _UNSEEN_WRITES >> earlier.role & 1 or _covers(synced + row_bytes, earlier):
+        if not steps.needs_fence(earlier.role) or _covers(synced + row_bytes, earlier):
             return ORDERED
         verdict = UNFENCED
     heard = snapshot_at(later.snapshot).heard

@@ -30,10 +30,12 @@ def move_registers(frame: int, pc: int) -> None:
 
 @inlined
 def _move_window(frame: int, step: steps.Window) -> None:
-    start = step.start + read32(frame + step.shift)
-    window, value = frame + step.whole + start, frame + step.value
-    reading = step.opcode == steps.READ_WINDOW
-    if 0 <= start <= step.whole_bytes - step.nbytes:
-        copy(value if reading else window, window if reading else value, step.nbytes)
-    elif reading:
-        fill(value, POISON, step.nbytes)
+    whole, shifts, first, nbytes = frame + step.whole, frame + step.shift, step.start, step.nbytes
+    value, last, reading = frame + step.value, step.whole_bytes - nbytes, step.opcode == steps.READ_WINDOW
+    for piece in range(step.count):
+        start = first + read32(shifts + 4 * piece)
+        if 0 <= start <= last:
+            copy(value if reading else whole + start, whole + start if reading else value, nbytes)
+        elif reading:
+            fill(value, POISON, nbytes)
+        value += nbytes

@@ -171,9 +171,9 @@ class Group(Record):
     is_amid_tile: int
     """Whether the running thread has sent only some of a tile's atomics."""
     at_barrier: int
-    """How many are at the work-group's barrier with both memories fenced."""
+    """How many are at the work-group's barrier, having arrived and waited in one step."""
     is_settled: int
-    """Whether all have just passed it so, after which nothing earlier can race with anything later."""
+    """Whether all have just passed it so with SLM fenced, after which nothing there races with anything earlier."""
     fuel: int
     steps: int
     """That are yet to be charged to the budget."""
@@ -233,6 +233,8 @@ class Thread(Record):
     """What it knows of every thread's epochs."""
     has_news: int
     """Whether its clock may hold something that another of its group lacks."""
+    has_unfenced_slm: int
+    """Whether it has written to SLM since it last fenced that."""
     release: int
     """What its atomic writes hand to other groups; STALE if that has changed."""
     last_sync: int
@@ -294,9 +296,10 @@ class Flight(Record):
     blocks: int
     """As in `Touch`."""
     missed: int
-    """The tally for how it has missed its buffer, if it has; then where, and by how much."""
+    """The tally for how it has missed its buffer, if it has; then where, by how much, and at which byte of its data."""
     missed_offset: int
     missed_bytes: int
+    missed_register: int
     undefined: int
     """Where the first undefined byte that it stores arose; then where it goes, and how many there are."""
     undefined_offset: int

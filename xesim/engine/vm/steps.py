@@ -93,7 +93,7 @@ class Move(Step):
 
 
 class Window(Step):
-    """Moves `nbytes` between `value` and a place in `whole` that is known at run time."""
+    """Moves `count` pieces of `nbytes` between `value` and places in `whole`, each with its own run-time shift."""
 
     whole: int
     whole_bytes: int
@@ -101,6 +101,7 @@ class Window(Step):
     shift: int
     value: int
     nbytes: int
+    count: int
 
 
 class Jump(Step):
@@ -176,6 +177,7 @@ class Lanes(Send):
     decides: int
     is_followed: int
     """Whether the next message is an atomic of the same tile, which goes with it."""
+    is_compiled: int
 
 
 class Sync(Step):
@@ -188,7 +190,7 @@ class Sync(Step):
     producers: int
     consumers: int
     effects: int
-    """Of a fence."""
+    """Of a fence, or of the one that is part of a barrier."""
 
 
 class Note(Step):
@@ -219,12 +221,19 @@ note_at = accessor(Note)
 EVALUATE_BYTES, MOVE_BYTES, LAP_BYTES, NOTE_BYTES = Evaluate.SIZE, Move.SIZE, Lap.SIZE, Note.SIZE
 
 _ATOMICS = 1 << ATOMIC | 1 << ATOMIC_LOAD
+_UNSEEN_WRITES = 1 << WRITE | 1 << UPDATE | 1 << OVERWRITE
 _WITH_RESULTS = 1 << READ | 1 << UNCACHED_READ | 1 << PEEK | 1 << CLAIM | 1 << FETCH
 
 
 @inlined
 def is_atomic(action: int) -> bool:
     return action >= 0 and _ATOMICS >> action & 1 != 0
+
+
+@inlined
+def needs_fence(role: int) -> bool:
+    """Only a fence tells a thread that such a write is complete. Any other access is so once its result has come."""
+    return _UNSEEN_WRITES >> role & 1 != 0
 
 
 @inlined
