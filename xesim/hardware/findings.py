@@ -13,6 +13,8 @@ from xesim.hardware.block2d import Descriptor
 from xesim.hardware.drawing import Drawable
 
 Severity = Literal["error", "warning"]
+LISTING_SUFFIX = ".visaasm"
+"""Of the file that stands in for the source of a kernel with no debug information."""
 
 
 @attrs.frozen

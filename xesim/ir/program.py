@@ -17,6 +17,8 @@ class Frame(NamedTuple):
     file: str
     line: int
     function: str
+    is_exact: bool = True
+    """False if a compiler made the code of several lines, so that this is only the nearest."""
 
 
 class Origin(NamedTuple):
@@ -26,6 +28,12 @@ class Origin(NamedTuple):
     """The user's calls, innermost first."""
     access: object = None
     """The tile access that it is part of."""
+    instruction: str = ""
+    """In a compiled kernel, the vISA statement."""
+    calls: tuple[Frame, ...] = ()
+    """In a compiled kernel, the whole chain of which `stack` is the user's part."""
+    first_lane: int | None = None
+    """If the statement has a channel for each of several work-items, the first one's place in its sub-group."""
 
     @property
     def file(self) -> str:

@@ -1,0 +1,166 @@
+"""Where in the user's source each vISA statement comes from.
+
+vISA's own FILE and LOC give the innermost line, which in C++ is nearly always a library's. The calls that led there
+are in the binary's DWARF, by offset in the machine code, and the machine code's listing ties offsets to statements.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import linecache
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from xesim.hardware.findings import LISTING_SUFFIX
+from xesim.ir.program import Frame, Origin
+from xesim.ir.values import Buffer
+from xesim.visa.dwarf import DebugUnit, Scope, debug_units
+from xesim.visa.libraries import owner_of
+from xesim.visa.syntax import Statement, Unit
+
+_HEADING = re.compile(r"//\.(?:kernel|function) (\S+)")
+_ROW = re.compile(r"^L_f\d+_(?P<label>\S+):$|(?: \$(?P<number>\d+))? inst_offset=(?P<offset>\d+)", re.MULTILINE)
+_INSTRUCTION_BYTES = 16
+"""Of machine code, unless it is compacted to 8."""
+_SHARED_FUNCTIONS = "Intel_Symbol_Table_Void_Program"
+"""The section of the functions that are compiled once for all kernels."""
+
+Stack = tuple[Frame, ...]
+
+
+class Sources:
+    """Of one kernel of a binary. `dumps` has the compiler's listings, by file name."""
+
+    def __init__(self, binary: bytes, dumps: Mapping[str, str], kernel: str) -> None:
+        self._binary, self._dumps, self._kernel = binary, dumps, kernel
+        self._stacks: dict[Unit, dict[Statement, Stack]] = {}
+
+    def find_stack(self, unit: Unit, statement: Statement) -> Stack:
+        """The calls that led to a statement, innermost first. With no debug information, its place in the listing."""
+        if unit not in self._stacks:
+            self._stacks[unit] = dict(self._trace(unit))
+        return self._stacks[unit].get(statement, ())
+
+    def local_arrays(self) -> list[Buffer]:
+        """Those that the kernel declares, by address."""
+        debug = debug_units(self._binary).get(self._kernel)
+        return debug.local_arrays() if debug else []
+
+    def _trace(self, unit: Unit) -> Iterator[tuple[Statement, Stack]]:
+        routines = [[each for each in body if isinstance(each, Statement)] for body in unit.routines.values()]
+        if not any(each.line for routine in routines for each in routine):
+            if unit.is_kernel or self._kernel not in debug_units(self._binary):  # else it is the compiler's own
+                yield from _in_listing(unit, [each for routine in routines for each in routine])
+            return
+        debug, offsets = self._machine_code(unit)
+        for routine in routines:
+            scopes = [
+                debug.scope_at(offsets[each.number]) if debug and each.number in offsets else None for each in routine
+            ]
+            if debug and any(scopes):
+                yield from zip(routine, _with_lines(_in_scopes(routine, scopes, debug)), strict=True)
+            elif not debug or routine is routines[0]:  # else it is the compiler's own, and its LOC is left over
+                stacks = [(Frame(_tidy(each.file), each.line, unit.name),) for each in routine]
+                yield from zip(routine, _with_lines(stacks), strict=True)
+
+    def _machine_code(self, unit: Unit) -> tuple[DebugUnit | None, dict[int, int]]:
+        """The section that has the unit's code, and the offset there of each statement's."""
+        for section in (self._kernel, _SHARED_FUNCTIONS):
+            if (debug := debug_units(self._binary).get(section)) is None:
+                continue
+            for name, text in reversed(list(self._dumps.items())):
+                if name.endswith(".asm") and (heading := _HEADING.match(text)) and heading[1] == section:
+                    offsets, last = _read_offsets(text)
+                    own = offsets.get("" if unit.is_kernel else unit.name)
+                    # The compiler may have tried a kernel more than once.
+                    if own and 0 < debug.code_bytes - last <= _INSTRUCTION_BYTES:
+                        return debug, own
+        return None, {}
+
+
+def origin_of(calls: Stack, statement: Statement) -> Origin:
+    """Its stack has only the user's own frames, or if there are none, those of the highest library."""
+    is_per_lane = statement.size > 1 and not statement.ignores_mask
+    first_lane = statement.first_channel if is_per_lane else None
+    return Origin(_own_frames(calls), instruction=statement.text, calls=calls, first_lane=first_lane)
+
+
+@functools.lru_cache(maxsize=256)
+def _own_frames(calls: Stack) -> Stack:
+    owners = [owner_of(each.file) for each in calls]
+    return tuple(each for each, owner in zip(calls, owners, strict=True) if owner == min(owners))
+
+
+@functools.lru_cache(maxsize=2)
+def _read_offsets(listing: str) -> tuple[dict[str, dict[int, int]], int]:
+    """By stack function, and then by statement; and the offset of the last instruction. The kernel's name is ""."""
+    functions: dict[str, dict[int, int]] = {"": {}}
+    offsets, prefix, last = functions[""], "", 0
+    for row in _ROW.finditer(listing):
+        if row["offset"]:
+            last = int(row["offset"])
+            if row["number"]:
+                offsets.setdefault(int(row["number"]), last)
+        elif not (prefix and row[0].startswith(prefix)):  # a function's first label is its name
+            prefix, offsets = row[0][: row.start("label") - row.start()], functions.setdefault(row["label"], {})
+    return functions, last
+
+
+def _in_scopes(routine: Sequence[Statement], scopes: Sequence[Scope | None], debug: DebugUnit) -> list[Stack]:
+    """A statement that left no machine code has the scope of a neighbour on the same line, or else of the last."""
+    scopes = list(scopes)
+    for at in reversed(range(len(routine) - 1)):
+        if scopes[at] is None and (routine[at].file, routine[at].line) == (routine[at + 1].file, routine[at + 1].line):
+            scopes[at] = scopes[at + 1]
+    known: dict[tuple[int, str, int], Stack] = {}
+    stacks, scope = [], next(filter(None, scopes))
+    for statement, own in zip(routine, scopes, strict=True):
+        scope = own or scope
+        if (key := (id(scope), statement.file, statement.line)) not in known:
+            known[key] = tuple(_frames(debug, scope, statement.file, statement.line))
+        stacks.append(known[key])
+    return stacks
+
+
+def _frames(debug: DebugUnit, scope: Scope | None, file: str, line: int) -> Iterator[Frame]:
+    while scope:
+        # Line 0 is code that the compiler made of several lines. It comes with no file of its own.
+        yield Frame(_tidy(file if line else debug.declaration_of(scope)[0]), line, debug.name_of(scope))
+        (file, line), scope = debug.call_of(scope), scope.caller
+
+
+def _with_lines(stacks: Sequence[Stack]) -> list[Stack]:
+    """A frame that has no line gets the last that its function had, or else the first, and is marked as inexact."""
+    if all(each.line for stack in stacks for each in stack):
+        return list(stacks)
+    lines = {(each.file, each.function): each.line for stack in reversed(stacks) for each in stack if each.line}
+    mended = []
+    for stack in stacks:
+        lines |= {(each.file, each.function): each.line for each in stack if each.line}
+        frames = (
+            each if each.line else each._replace(line=lines.get((each.file, each.function), 0), is_exact=False)
+            for each in stack
+        )
+        mended.append(tuple(each for each in frames if each.line))
+    return mended
+
+
+def _in_listing(unit: Unit, statements: Sequence[Statement]) -> Iterator[tuple[Statement, Stack]]:
+    """The listing stands in for the source: `linecache` gives statement `$N` as line N of a made-up file."""
+    lines = ["\n"] * max((each.number for each in statements), default=0)
+    for each in statements:
+        if each.number:
+            lines[each.number - 1] = " ".join(each.text.split()) + "\n"
+    digest = hashlib.sha256("".join([unit.name, *lines]).encode()).hexdigest()[:12]
+    name = unit.name if re.fullmatch(r"(?!_Z)\w{1,40}", unit.name) else "kernel" if unit.is_kernel else "function"
+    file = f"/visa/{digest}/{name}{LISTING_SUFFIX}"
+    linecache.cache[file] = 0, None, lines, file  # with no time, it is never looked for on disk
+    return ((each, (Frame(file, each.number, unit.name),)) for each in statements)
+
+
+@functools.lru_cache(maxsize=1024)
+def _tidy(file: str) -> str:
+    """Compilers name their own headers as "bin/../include". Only the file system knows where ".." leads."""
+    return file and (os.path.realpath(file) if "/../" in file else os.path.normpath(file))
