@@ -29,7 +29,12 @@ from xesim.device.sycl import ocloc
 ROOT = pathlib.Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "notebooks/README.md"]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
-NEEDS = {"devices.md": ["dpex"], "native.md": ["dpex", "ocloc"], "cuda.md": ["an NVIDIA GPU", "torch"]}
+NEEDS = {
+    "compiled.md": ["ocloc"],
+    "devices.md": ["dpex"],
+    "native.md": ["dpex", "ocloc"],
+    "cuda.md": ["an NVIDIA GPU", "torch"],
+}
 IS_HERE = {
     "dpex": importlib.util.find_spec("numba_dpex"),
     "ocloc": ocloc.look_for(),

@@ -5,7 +5,7 @@ Every other module is internal.
 """
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from xesim.analysis.compare import Comparison, compare
 from xesim.analysis.dumps import read_dump
@@ -115,6 +115,11 @@ from xesim.tile.rand import DropoutFwd, Rand, philox
 from xesim.tile.shuffles import layout_convert, row_broadcast, vnni_convert, vnni_reverse, vnni_transform
 from xesim.tile.tile import Tile
 from xesim.view import Picture
+from xesim.visa.errors import CompileError, NotModelledError
+
+if TYPE_CHECKING:
+    from xesim.runtime.compiled.arguments import LocalBytes
+    from xesim.runtime.compiled.module import CompiledKernel, Module
 
 __all__ = [
     "Access",
@@ -124,6 +129,8 @@ __all__ = [
     "Benchmark",
     "CacheHint",
     "Comparison",
+    "CompileError",
+    "CompiledKernel",
     "ConfigError",
     "Const",
     "CooperativeLoadHelper",
@@ -141,15 +148,18 @@ __all__ = [
     "Int",
     "Kernel",
     "KernelError",
+    "LocalBytes",
     "MemDesc",
     "MemLayout",
     "MemPayload",
     "MemSpace",
     "MemoryKind",
     "Message",
+    "Module",
     "MsgType",
     "NamedBarrier",
     "NdItem",
+    "NotModelledError",
     "OutputCheck",
     "Picture",
     "Pointer",
@@ -258,7 +268,16 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+_LOADED_ON_USE = {
+    "CompiledKernel": "xesim.runtime.compiled.module",
+    "LocalBytes": "xesim.runtime.compiled.arguments",
+    "Module": "xesim.runtime.compiled.module",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LOADED_ON_USE:
+        return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)
     if name == "kernels":  # it is written with the names above, so it loads after them
         return importlib.import_module("xesim.kernels")
     raise AttributeError(f"module 'xesim' has no attribute {name!r}")

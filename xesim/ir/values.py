@@ -113,6 +113,8 @@ class Buffer:
     file: str = ""
     line: int = 0
     """Where SLM was declared."""
+    is_hidden: bool = False
+    """Whether it is no argument, but a compiled kernel's own memory or its driver's."""
 
     @property
     def nbytes(self) -> int:

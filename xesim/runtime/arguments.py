@@ -51,12 +51,19 @@ class ArrayArgument:
     memory: HostMemory
 
 
-class Arguments:
-    """The arguments of one launch, all checked."""
+class Inputs:
+    """What a program is given when it runs."""
 
-    def __init__(self, kernel: Kernel[Any], given: Sequence[Any]) -> None:
+    def __init__(self) -> None:
         self.arrays: list[ArrayArgument] = []
         self.scalars: dict[str, tuple[DType, Array]] = {}
+
+
+class Arguments(Inputs):
+    """The arguments of one launch of a Python kernel, all checked."""
+
+    def __init__(self, kernel: Kernel[Any], given: Sequence[Any]) -> None:
+        super().__init__()
         self.form: list[Hashable] = []
         """With `known`, all that the program depends on."""
         self.known: list[Any] = []

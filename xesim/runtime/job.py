@@ -27,7 +27,7 @@ from xesim.ir.program import Program
 from xesim.lang.frames import warn_of
 from xesim.lang.mirrors import Mirror, mirror_of
 from xesim.limits import MAX_LOG_BYTES
-from xesim.runtime.arguments import Arguments
+from xesim.runtime.arguments import Inputs
 from xesim.runtime.observers import observer
 from xesim.runtime.options import Checks
 from xesim.runtime.run import Run, raise_on_errors, read_only_error
@@ -38,7 +38,7 @@ class Job:
     name: str
     program: Program | None
     """None under `debug=True`."""
-    arguments: Arguments
+    arguments: Inputs
     grid: Grid
     checks: Checks
     options: Options
@@ -84,7 +84,16 @@ class Job:
     def conclude(self, log: Log, refusals: Sequence[Finding] = ()) -> Run:
         """The run that left this log. It raises as `check` says."""
         checks = self.checks
-        run = Run(self.name, self.program, log, self.grid, checks, traced=self.options.trace, is_refused=bool(refusals))
+        run = Run(
+            self.name,
+            self.program,
+            log,
+            self.grid,
+            checks,
+            traced=self.options.trace,
+            is_refused=bool(refusals),
+            amend=self.amend,
+        )
         run.seconds = time.perf_counter() - self.started
         if not checks.are_on and (log.deadlocks or (log.stall and not log.stall.ends_with_room)):
             hang, *_ = *describe_deadlocks(log), *describe_stall(log, checks.arch)
@@ -97,6 +106,10 @@ class Job:
         if checks.check != "report":
             raise_on_errors(run.findings, run)
         return run
+
+    def amend(self, findings: list[Finding]) -> list[Finding]:
+        """The findings of its log, with whatever only the launch knows."""
+        return findings
 
     def find_refusals(self) -> list[Finding]:
         """Why no GPU of this kind could launch the program, if that is so."""

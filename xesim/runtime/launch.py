@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xesim.engine.assembly.observe import Options
 from xesim.hardware.dtypes import int32
@@ -21,15 +21,25 @@ from xesim.runtime.options import Checks, check_lowering, count_workers, make_gr
 from xesim.runtime.programs import get_program
 from xesim.runtime.run import Run
 
+if TYPE_CHECKING:
+    from xesim.runtime.compiled.module import CompiledKernel
+
+
+class _Default(str):
+    """Tells an option that was left out from the same value given on purpose."""
+
+
+_DEFAULT_ARCH = _Default("pvc")
+
 
 @hiding_own_frames
 def launch(
-    kernel: Kernel[Any],
+    kernel: Kernel[Any] | CompiledKernel,
     /,
     *args: Any,
     groups: int | Sequence[int] = 1,
     threads: int | Sequence[int] = 1,
-    arch: str = "pvc",
+    arch: str = _DEFAULT_ARCH,
     check: str = "raise",
     allow: Iterable[str] = (),
     mend: Iterable[str] = (),
@@ -42,15 +52,20 @@ def launch(
     workers: int | None = None,
     cores: int | None = None,
     max_steps: int = MAX_STEPS,
+    global_size: int | Sequence[int] | None = None,
+    local_size: int | Sequence[int] | None = None,
+    global_offset: int | Sequence[int] | None = None,
 ) -> Run:
     """Runs a kernel on its arguments, in place.
 
     An array becomes a `Pointer` and a number a run-time scalar. Tuples, dataclasses and attrs instances convert
     field by field. Everything else, and whatever is annotated `Const`, is known while tracing.
 
+    A kernel of a `Module` takes the arguments that it declares, and `global_size` in place of `groups` and `threads`.
+
     Args:
         groups, threads: An int, or up to three of them with the fastest axis last.
-        arch: "pvc", "bmg" or "dg2".
+        arch: "pvc", "bmg" or "dg2". A compiled kernel has that of its module.
         check: "raise" raises `KernelError` after a run with errors, and "report" only lists findings.
             "off" looks for none, and on the simulator is still memory-safe.
         allow: Ids of rules to accept.
@@ -69,16 +84,38 @@ def launch(
             those of the architecture's largest GPU.
         max_steps: How long `while` loops may run before a work-group ends, in operations. Beyond it the checks stop
             the launch with a finding.
+        global_size, local_size: For a compiled kernel, the work-items in all and in each work-group. Each is an int,
+            or up to three of them with the fastest axis first, as in OpenCL. Without `local_size`, xesim chooses one.
+        global_offset: For a compiled kernel, where `get_global_id` starts.
     """
     started = time.perf_counter()
-    if not isinstance(kernel, Kernel):
-        raise TypeError(f"launch takes a function decorated with @xe.kernel, not {kernel!r}")
     is_simulated = isinstance(device, str) and device == "sim"
     check_lowering(lowering, is_simulated=is_simulated)
-    if debug and not is_simulated:
-        raise ValueError('debug=True runs the kernel as plain Python, which no device can; use device="sim"')
     if (context := current_if_any()) is not None and context.is_tracing:
         raise TypeError("a kernel cannot launch another; call it as a function")
+    if not isinstance(kernel, Kernel):
+        from xesim.runtime.compiled import arguments as compiled_arguments, launch as compiled  # loaded only if used
+
+        given_arch = None if arch is _DEFAULT_ARCH else arch
+        compiled.check_options(kernel, (groups, threads), given_arch, mend, debug=debug, is_simulated=is_simulated)
+        return compiled.launch_raw(
+            kernel,
+            *compiled_arguments.convert_arguments(kernel._info, args),
+            *(global_size, local_size, global_offset),
+            check=check,
+            allow=allow,
+            trace=trace,
+            only_groups=only_groups,
+            schedule=schedule,
+            workers=workers,
+            cores=cores,
+            max_steps=max_steps,
+            started=started,
+        )
+    if not (global_size is local_size is global_offset is None):
+        raise TypeError("global_size, local_size and global_offset are for compiled kernels; give groups and threads")
+    if debug and not is_simulated:
+        raise ValueError('debug=True runs the kernel as plain Python, which no device can; use device="sim"')
     checks = Checks(observer().arch or arch, observer().check or check, allow, mend)
     grid = make_grid(groups, threads, only_groups, schedule, checks.arch, cores, max_steps)
     workers = count_workers(workers)

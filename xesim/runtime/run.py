@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,8 +69,10 @@ class Run(Drawable):
         *,
         traced: bool,
         is_refused: bool,
+        amend: Callable[[list[Finding]], list[Finding]] = list,
     ) -> None:
         self._log, self._grid, self._checks, self._traced = log, grid, checks, traced
+        self._amend = amend
         self._history = History(log, traced=traced)
         self.name = name
         self.arch = checks.arch
@@ -84,7 +86,7 @@ class Run(Drawable):
     def _findings_on(self, arch: Arch) -> list[Finding]:
         own = launch_findings(self.program, self._grid.thread_count, arch) if self.program else []
         own += describe_residency_elsewhere(self._log, arch) if arch != self.arch else []
-        return findings_in(self._log, arch, self._checks.allow) + [
+        return self._amend(findings_in(self._log, arch, self._checks.allow)) + [
             each for each in own if each.rule not in self._checks.allow
         ]
 
@@ -126,8 +128,8 @@ class Run(Drawable):
     @property
     def arrays(self) -> dict[str, Array]:
         """The array arguments, by name."""
-        bindings = sorted(self._log.bindings.items())
-        return {each.buffer.name: each.memory.array for _, each in bindings if each.buffer.space is MemSpace.global_}
+        bindings = (each for _, each in sorted(self._log.bindings.items()) if not each.buffer.is_hidden)
+        return {each.buffer.name: each.memory.array for each in bindings if each.buffer.space is MemSpace.global_}
 
     def _memory(self, array: Any) -> HostMemory:
         if not isinstance(array, str):

@@ -52,7 +52,7 @@ def build_opencl(source: str | bytes, arch: Arch, options: str = "", path: Path 
     Source from no file gets a made-up path in the debug information, by which `linecache` gives its lines.
     """
     source = source.encode() if isinstance(source, str) else source.removeprefix(codecs.BOM_UTF8)
-    _check_size(source, str(path or "the source"))
+    check_size(len(source), str(path or "the source"))
     if path is None:
         name = _register_lines(source)
     else:
@@ -86,7 +86,7 @@ def build_spirv(
     """Several modules are linked. `constants` has the bytes of specialization constants, by their ids."""
     modules = [spirv] if isinstance(spirv, bytes) else list(spirv)
     for module in modules:
-        _check_size(module, name)
+        check_size(len(module), name)
         check_spirv(module, name)
     if constants:
         modules = [specialize(module, constants) for module in modules]
@@ -112,9 +112,9 @@ def _register_lines(source: bytes) -> str:
     return name
 
 
-def _check_size(contents: bytes, name: str) -> None:
-    if len(contents) > MAX_SOURCE_BYTES:
-        raise ValueError(f"{name} has {len(contents):,} bytes, and the limit is {MAX_SOURCE_BYTES:,}")
+def check_size(nbytes: int, name: str) -> None:
+    if nbytes > MAX_SOURCE_BYTES:
+        raise ValueError(f"{name} has {nbytes:,} bytes, and the limit is {MAX_SOURCE_BYTES:,}")
 
 
 def _cached(make: Callable[[str, Path], Build], recipe: object | None, inputs: Sequence[bytes]) -> Build:

@@ -13,6 +13,8 @@ from xesim.visa.syntax import Statement, Unit
 
 PRIVATE_BASE = 0x7F00 << 32
 """Every thread's private memory seems to start here. Each has its own, among its registers."""
+IMPLICIT_ARGUMENTS = "%implicit_arguments"
+"""The symbol for the memory that a stack function reads as `arg[...]`."""
 
 
 @attrs.frozen(eq=False)

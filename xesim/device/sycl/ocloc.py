@@ -26,7 +26,7 @@ TABLE_KERNEL = "Intel_Symbol_Table_Void_Program"
 VARIABLE = "XESIM_OCLOC"
 _OLDEST_YEAR = 25
 """A version starts with its year and week."""
-_ADVICE = (
+ADVICE = (
     "Run `xesim get-ocloc`, which fetches one and needs no root. "
     f"Or put a recent one on the path (the package is intel-ocloc), or name it in {VARIABLE}."
 )
@@ -62,7 +62,7 @@ def find() -> str:
         return path
     named = os.environ.get(VARIABLE)
     cause = f"{VARIABLE} is {named!r}, which is no program" if named else "there is none on the path"
-    raise DeviceError(f"this needs Intel's offline compiler, ocloc, and {cause}. {_ADVICE}")
+    raise DeviceError(f"this needs Intel's offline compiler, ocloc, and {cause}. {ADVICE}")
 
 
 def fetch(folder: Path, mirror: str) -> str:
@@ -88,7 +88,7 @@ def _recent_version(program: str, _modified: int) -> str:
     found = re.search(r"^(\d+)\.\d+\S*$", run(program, "--version").said, re.MULTILINE)
     if found is None or int(found[1]) < _OLDEST_YEAR:
         known = f"is version {found[0]}" if found else "does not give its version"
-        raise DeviceError(f"{program} is too old: it {known}, and {TESTED_VERSION} is tested. {_ADVICE}")
+        raise DeviceError(f"{program} is too old: it {known}, and {TESTED_VERSION} is tested. {ADVICE}")
     return found[0]
 
 
@@ -128,7 +128,7 @@ def compile_kernel(program: str, binary: bytes, arch: Arch, options: str) -> Com
         listings = [each for each in folder.glob("parts/.text.*.asm") if TABLE_KERNEL not in each.name]
         if len(listings) != 1:
             raise DeviceError(
-                f"{program} gave no assembly for {arch}; it is too old, or lacks its library libiga. {_ADVICE}"
+                f"{program} gave no assembly for {arch}; it is too old, or lacks its library libiga. {ADVICE}"
             )
         # The description that a driver reads. It leaves out the sizes that are zero.
         kernels = (folder / "parts/.ze_info").read_text().split("\n  - name:")[1:]

@@ -1,0 +1,202 @@
+"""Turns the arguments of `launch` into what a driver gets: bytes for each parameter, and allocations."""
+
+from __future__ import annotations
+
+import ctypes
+import numbers
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from xesim.engine.memory import HostMemory
+from xesim.hardware import dtypes
+from xesim.hardware.dtypes import UNSIGNED, Array, DType, from_numpy
+from xesim.lang import mirrors
+from xesim.lang.arrays import asarray, is_array_type
+from xesim.lang.numeric import Scalar
+from xesim.runtime.options import whole_number
+from xesim.runtime.placement import spans_of
+from xesim.visa.errors import NotModelledError
+from xesim.visa.info import POINTER_BYTES, KernelInfo, Parameter
+
+_FIRST_ADDRESS = 1 << 40
+_SPACING = 1 << 38
+"""More than any 32-bit index reaches, so an overrun never lands in another array."""
+_PAGE_BYTES = 4096
+
+_C_TYPES = {
+    "bool": dtypes.bool_,
+    "char": dtypes.int8,
+    "uchar": dtypes.uint8,
+    "short": dtypes.int16,
+    "ushort": dtypes.uint16,
+    "int": dtypes.int32,
+    "uint": dtypes.uint32,
+    "long": dtypes.int64,
+    "ulong": dtypes.uint64,
+    "half": dtypes.fp16,
+    "float": dtypes.fp32,
+    "double": dtypes.fp64,
+}
+_C_TYPE = re.compile(rf"(?:atomic_)?({'|'.join(_C_TYPES)})(2|3|4|8|16)?\*?")
+
+
+def _check_bytes(given: int) -> int:
+    return whole_number(given, "LocalBytes", 1, dtypes.int32.limits[1])
+
+
+@attrs.frozen
+class LocalBytes:
+    """The argument for a `local` pointer of a compiled kernel: `nbytes` of SLM in each work-group."""
+
+    nbytes: int = attrs.field(converter=_check_bytes)
+
+
+@attrs.frozen(eq=False)
+class Allocation:
+    """Global memory, at the address that kernels see. That equals `memory.address` modulo 4096."""
+
+    name: str
+    memory: HostMemory
+    address: int
+
+
+class CType(NamedTuple):
+    dtype: DType
+    width: int
+    """A vector's elements, or 1."""
+
+    @property
+    def room(self) -> int:
+        """A vector of three takes the room of four."""
+        return self.width + (self.width == 3)
+
+
+def c_type_of(parameter: Parameter) -> CType | None:
+    """Of the value, or of what it points to. It is None for a struct, and where a typedef hides it."""
+    found = _C_TYPE.fullmatch(parameter.type_name.replace("unsigned ", "u"))
+    return CType(_C_TYPES[found[1]], int(found[2] or 1)) if found else None
+
+
+def convert_arguments(
+    info: KernelInfo, given: Sequence[Any]
+) -> tuple[list[bytes | LocalBytes | Allocation], list[Allocation]]:
+    """A value for each parameter, and the allocations among them."""
+    parameters = info.parameters
+    if len(given) != len(parameters):
+        wanted = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
+        raise TypeError(f"{info.name}({', '.join(map(str, parameters))}) takes {wanted}, and was given {len(given)}")
+    values: dict[int, bytes | LocalBytes | Allocation] = {}
+    memories: dict[int, HostMemory] = {}
+    for index, (parameter, value) in enumerate(zip(parameters, given, strict=True)):
+        if parameter.space == "value":
+            values[index] = _value_bytes(parameter, value)
+        elif parameter.space == "local":
+            if not isinstance(value, LocalBytes):
+                raise _mismatch(parameter, value, "xe.LocalBytes(nbytes)")
+            values[index] = value
+        elif parameter.space not in ("global", "constant"):
+            raise NotModelledError(
+                f"{info.name}'s argument {parameter.name} is of a kind, {parameter.space}, that xesim does not model"
+            )
+        elif value is None:
+            values[index] = bytes(POINTER_BYTES)
+        else:
+            memories[index] = HostMemory(_array(parameter, value))
+    # Arrays that share bytes keep their distance, since a kernel may compare or subtract their addresses.
+    for number, span in enumerate(spans_of(memories)):
+        start = _FIRST_ADDRESS + number * _SPACING + memories[span.members[0]].address % _PAGE_BYTES
+        for index in span.members:
+            memory = memories[index]
+            values[index] = Allocation(parameters[index].name, memory, start + memory.host - span.host)
+    ordered = [values[index] for index in range(len(parameters))]
+    return ordered, [each for each in ordered if isinstance(each, Allocation)]
+
+
+def _mismatch(parameter: Parameter, value: Any, wanted: str) -> TypeError:
+    given = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
+    return TypeError(f"argument {parameter.name} is declared `{parameter}`, so it takes {wanted}, not {given}")
+
+
+def _array(parameter: Parameter, value: Any) -> Array:
+    if isinstance(value, np.generic) or not is_array_type(type(value)):
+        raise _mismatch(parameter, value, "an array, or None for a null pointer")
+    if isinstance(value, np.ndarray) and (value.dtype.names or value.dtype.kind == "c") and not value.dtype.hasobject:
+        return asarray(_as_elements(value), f"argument {parameter.name}")
+    array = mirrors.writable(asarray(value, f"argument {parameter.name}", fetch=False))
+    declared, own = c_type_of(parameter), dtypes.as_dtype(array.dtype)
+    # Kernels often move one type as another. These two cases are numpy's default types, or the wrong precision.
+    if declared and declared.dtype.itemsize != own.itemsize:
+        is_default = own.itemsize == 8 and declared.dtype.itemsize == 4 and own.kind != "unsigned"
+        if is_default or (own.is_float and declared.dtype.is_float and declared.width == 1):
+            raise TypeError(
+                f"{_mismatch(parameter, array, f'an array of {declared.dtype.numpy_name}')}; convert it with astype, "
+                "or if the kernel is meant to read its bytes as they are, pass a view of them"
+            )
+    return array
+
+
+def _as_elements(records: Array) -> Array:
+    """Records or complex numbers, with one more axis: of their fields if all have one type, and else of words."""
+    dtype = records.dtype
+    kinds = {each[0].base for each in dtype.fields.values()} if dtype.fields else {records.real.dtype}
+    element = kinds.pop() if len(kinds) == 1 else None
+    if element is None or from_numpy(element) is None or dtype.itemsize % element.itemsize:
+        element = UNSIGNED[next(size for size in (4, 2, 1) if dtype.itemsize % size == 0)].dtype
+    return np.asarray(records)[..., None].view(element)
+
+
+def _value_bytes(parameter: Parameter, value: Any) -> bytes:
+    declared = c_type_of(parameter)
+    value = value.numpy() if isinstance(value, Scalar) else value
+    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+        own = from_numpy(value.dtype)
+        if declared and own:
+            _check_numpy_type(parameter, declared, own, value)
+            return value.tobytes().ljust(parameter.nbytes, b"\0")
+        data = value.tobytes()
+    elif isinstance(value, bytes | bytearray | memoryview | ctypes.Structure):
+        data = bytes(value)
+    elif declared and isinstance(value, numbers.Real if declared.width == 1 else tuple | list):
+        return _number_bytes(parameter, declared, value if isinstance(value, tuple | list) else [value])
+    else:
+        raise _mismatch(parameter, value, _wanted(parameter, declared))
+    if len(data) != parameter.nbytes:
+        advice = "; a numpy record needs align=True to have C's padding" * isinstance(value, np.void | np.ndarray)
+        raise TypeError(
+            f"argument {parameter.name} is declared `{parameter}`, which has {parameter.nbytes} bytes, and was given "
+            f"{len(data):,}{advice * (len(data) < parameter.nbytes)}"
+        )
+    return data
+
+
+def _wanted(parameter: Parameter, declared: CType | None) -> str:
+    if declared is None:
+        return f"{parameter.nbytes} bytes, as a numpy scalar, a numpy record or bytes"
+    if declared.width > 1:
+        return f"a tuple of {declared.width} numbers, or an array of {declared.width} {declared.dtype.numpy_name}"
+    return f"a Python number or np.{declared.dtype.numpy_name}"
+
+
+def _check_numpy_type(parameter: Parameter, declared: CType, own: DType, value: Any) -> None:
+    """bf16 has no type in OpenCL C, and goes as a short."""
+    is_same_kind = own.is_float == declared.dtype.is_float or (own.itemsize == 2 and own.is_float)
+    if own.itemsize != declared.dtype.itemsize or not is_same_kind or value.size not in (declared.width, declared.room):
+        raise _mismatch(parameter, value, _wanted(parameter, declared))
+
+
+def _number_bytes(parameter: Parameter, declared: CType, given: Sequence[Any]) -> bytes:
+    dtype = declared.dtype
+    kind = numbers.Real if dtype.is_float else numbers.Integral
+    if len(given) != declared.width or not all(isinstance(each, kind) for each in given):
+        count = f"{declared.width} {'number' if dtype.is_float else 'integer'}s"
+        wanted = count if declared.width > 1 else "an integer"
+        raise TypeError(f"argument {parameter.name} is declared `{parameter}`, so it takes {wanted}, not {given!r}")
+    least, most = (-dtype.largest, dtype.largest) if dtype.is_float else dtype.limits
+    for number in given:
+        if (number < least or number > most) and abs(number) != float("inf"):
+            raise ValueError(f"argument {parameter.name} is declared `{parameter}`, in which {number} does not fit")
+    return np.array(given, dtype.dtype).tobytes().ljust(parameter.nbytes, b"\0")

@@ -1,0 +1,137 @@
+"""Launches a compiled kernel, for `xe.launch` or for a driver that has only bytes and addresses."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
+
+from xesim.engine.assembly.observe import Options
+from xesim.engine.log import Log
+from xesim.hardware.arch import get_arch
+from xesim.hardware.dtypes import int32, uint64
+from xesim.hardware.findings import Finding
+from xesim.lang.frames import warn_of
+from xesim.limits import MAX_STEPS
+from xesim.runtime.compiled.arguments import Allocation
+from xesim.runtime.compiled.binding import Binding, Value
+from xesim.runtime.compiled.module import CompiledKernel, Module
+from xesim.runtime.compiled.output import Output
+from xesim.runtime.job import Job
+from xesim.runtime.observers import observer
+from xesim.runtime.options import Checks, count_workers, make_grid, whole_number
+from xesim.runtime.run import Run
+from xesim.visa.ranges import NdRange
+
+Sizes = int | Sequence[int]
+
+
+@attrs.frozen(eq=False, slots=False)
+class _CompiledJob(Job):
+    output: Output = attrs.field(kw_only=True)
+
+    def _execute(self) -> Log:
+        try:
+            log = super()._execute()
+        finally:
+            self.output.show_prints()
+        if not self.checks.are_on and (failures := self.output.find_failures()):
+            warn_of(str(failures[0]))
+        return log
+
+    def amend(self, findings: list[Finding]) -> list[Finding]:
+        """Every work-item that fails an assertion sets the same flag, with no order between them."""
+        own = [each for each in findings if each.buffer != self.output.ASSERTED]
+        return [each for each in self.output.find_failures() if each.rule not in self.checks.allow] + own
+
+
+def check_options(
+    kernel: object, grid: tuple[Any, Any], arch: str | None, mend: Iterable[str], *, debug: bool, is_simulated: bool
+) -> None:
+    """Refuses those options of `launch` that only a Python kernel has."""
+    if not isinstance(kernel, CompiledKernel):
+        if isinstance(kernel, Module):
+            raise TypeError(f'launch takes one kernel of a module, as module["name"], not {kernel!r}')
+        raise TypeError(f"launch takes a function decorated with @xe.kernel, or a kernel of a Module, not {kernel!r}")
+    if grid != (1, 1):
+        raise TypeError("a compiled kernel takes global_size and local_size, in work-items, and not groups or threads")
+    if arch is not None and get_arch(observer().arch or arch) != kernel.arch:
+        raise ValueError(f"{kernel.name} was built for {kernel.arch}; to run it on {arch}, build it with arch={arch!r}")
+    if debug:
+        raise ValueError("debug=True runs a kernel as Python, and this one is compiled; use printf or trace=True")
+    if not is_simulated:
+        raise ValueError("a compiled kernel runs only on the simulator; a device runs it through OpenCL or SYCL")
+    if mend:
+        raise ValueError("mend repairs xesim's model of XeTLA, which a compiled kernel does not use")
+
+
+def launch_raw(
+    kernel: CompiledKernel,
+    values: Sequence[Value],
+    allocations: Sequence[Allocation],
+    global_size: Sizes | None,
+    local_size: Sizes | None = None,
+    global_offset: Sizes | None = None,
+    *,
+    check: str = "raise",
+    allow: Iterable[str] = (),
+    trace: bool = False,
+    only_groups: Iterable[Sizes] | None = None,
+    schedule: int | None = None,
+    workers: int | None = None,
+    cores: int | None = None,
+    max_steps: int = MAX_STEPS,
+    name: str = "",
+    started: float | None = None,
+) -> Run:
+    """`values` has one for each parameter, and a pointer may be its eight bytes. The options are those of `launch`."""
+    started = started or time.perf_counter()
+    if global_size is None:
+        raise TypeError("a compiled kernel needs global_size, the number of its work-items along each axis")
+    info, checks = kernel._info, Checks(kernel.arch, observer().check or check, allow, ())
+    shape = NdRange.of(
+        info,
+        kernel.arch,
+        _sizes(global_size, "global_size", 1),
+        None if local_size is None else _sizes(local_size, "local_size", 1),
+        None if global_offset is None else _sizes(global_offset, "global_offset", 0),
+    )
+    if (count := math.prod(shape.group_counts)) > int32.limits[1]:
+        raise ValueError(f"global_size={global_size} is {count:,} work-groups, and the limit is {int32.limits[1]:,}")
+    if only_groups is not None:
+        listed = only_groups if isinstance(only_groups, Iterable) else [only_groups]
+        only_groups = [_linear_id(each, shape.group_counts[: shape.dimensions]) for each in listed]
+    threads = shape.count_threads(info.simd)
+    grid = make_grid(shape.group_counts[::-1], threads, only_groups, schedule, kernel.arch, cores, max_steps)
+    grid, workers = attrs.evolve(grid, threads=(threads,)), count_workers(workers)
+    trace = bool(trace or observer().trace)
+    options = Options(checks.are_on, trace, follow=trace and checks.are_on, yield_at_messages=schedule is not None)
+    bound = Binding(kernel, values, allocations, shape)
+    job = _CompiledJob(
+        name or kernel.name, bound.program, bound.inputs, grid, checks, options, workers, started, output=bound.output
+    )
+    job.check_outputs()
+    job.fetch_mirrors()
+    try:
+        return job.simulate()
+    finally:
+        job.send_mirrors()
+
+
+def _sizes(given: Any, name: str, least: int) -> tuple[int, ...]:
+    listed = given if isinstance(given, tuple | list) else [given]
+    if not 1 <= len(listed) <= 3:
+        raise ValueError(f"{name} takes an int or up to three of them, not {given!r}")
+    return tuple(whole_number(each, name, least, uint64.limits[1]) for each in listed)
+
+
+def _linear_id(group: Sizes, counts: tuple[int, ...]) -> int:
+    """A position has its fastest axis first, as `get_group_id` has."""
+    position = _sizes(group, "only_groups", 0)
+    extents = counts if isinstance(group, tuple | list) else (math.prod(counts),)
+    if len(position) != len(extents) or any(each >= extent for each, extent in zip(position, extents, strict=True)):
+        raise ValueError(f"only_groups names group {group}, and the launch has {counts} work-groups")
+    return sum(each * math.prod(extents[:axis]) for axis, each in enumerate(position))
