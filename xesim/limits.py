@@ -25,6 +25,9 @@ MAX_VISA_LINE_CHARS = 100_000
 MAX_VISA_VARIABLE_BYTES = 1 << 20
 MAX_VISA_SCOPES = 64
 """Braces within braces."""
+MAX_VISA_INSTRUCTIONS = 500_000
+"""Of a kernel, with each function written out at each call."""
+MAX_CALL_DEPTH = 100
 
 # A launch
 MAX_WORKERS = 1024

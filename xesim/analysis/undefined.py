@@ -32,6 +32,7 @@ def describe_undefined(log: Log) -> Iterator[Finding]:
         number = int(fault.values[0]) & 0xFF
         if number in log.sources.places:  # else it came from out of range, which has a finding of its own
             rule, origin = log.sources.places[number]
+            origin = origin if origin != Origin() else sink
             what, place = _what_arose(rule, origin, faults, log, place)
             used = Party(sink.file, sink.line, fault.thread, fault.group)
             where = attrs.asdict(attrs.evolve(used, file=origin.file, line=origin.line)) | (
@@ -65,4 +66,6 @@ def _what_arose(
                 read = _place(note, log)
                 return f"{read} is read before anything writes it, and such a value", read
         return "SLM is read before anything writes it, and its value", place
+    if rule == "grf-out-of-range":
+        return "an index that is known at run time lies outside a private array or a vector, and what it reads", place
     return "a register is never given a value, yet what is in it", place

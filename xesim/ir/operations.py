@@ -72,6 +72,14 @@ class Undefined(Operation):
     """(): registers that nothing has written."""
 
     pure = True
+    rule: str = "register-uninitialized"
+    """That which a use of them breaks."""
+
+
+ANY_VALUE = Undefined("")
+"""Registers whose contents are known not to matter."""
+UNWRITTEN = Undefined("unwritten")
+"""Memory that is kept among the registers. What is read of it before it is written takes its place from a `Blame`."""
 
 
 @attrs.frozen
@@ -85,6 +93,18 @@ class Extract(Operation):
 
     pure = True
     region: Region
+
+
+@attrs.frozen
+class Decide(Extract):
+    """(value): a copy that must be defined, since it is `what`. Nothing that follows from it counts as undefined."""
+
+    what: str
+
+
+@attrs.frozen
+class Blame(Extract):
+    """(value): a copy, in which the bytes that are `UNWRITTEN` count as arising here."""
 
 
 @attrs.frozen

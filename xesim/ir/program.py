@@ -121,6 +121,14 @@ class Ids:
     """The same within the work-group."""
 
 
+class Compiled(NamedTuple):
+    """What Intel's compiler chose for a kernel."""
+
+    simd: int
+    """Work-items to a thread."""
+    registers: int
+
+
 @attrs.frozen(eq=False, repr=False, slots=False)
 class Program:
     """What one thread of a kernel does. `print` it to read it."""
@@ -132,6 +140,8 @@ class Program:
     buffers: tuple[Buffer, ...]
     """By index: the array arguments, then SLM."""
     body: Body
+    compiled: Compiled | None = None
+    """None for a kernel that is written in Python."""
     messages: tuple[Send, ...] = attrs.field(init=False)
 
     @messages.default

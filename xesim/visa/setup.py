@@ -52,3 +52,4 @@ class Setup:
     private_bytes: int = 0
     scratch_bytes: int = 0
     """Of one thread."""
+    registers: int = 128

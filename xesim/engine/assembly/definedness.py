@@ -26,10 +26,14 @@ def find_doubtful_reads(body: Body) -> dict[Node, set[Value]]:
 
 
 def may_mask(instruction: Instruction) -> bool:
-    """Whether it is a lane message with a result, some of whose lanes may be disabled."""
-    if not isinstance(instruction.op, ops.SendLanes | ops.SendAtomic) or instruction.result is None:
+    """Whether it is a lane message with a result, some of whose lanes may be disabled.
+
+    A compiled kernel never sees what those get, since its registers keep what they held.
+    """
+    op = instruction.op
+    if not isinstance(op, ops.SendLanes | ops.SendAtomic) or op.is_compiled or instruction.result is None:
         return False
-    predicates = instruction.op.named(instruction.operands)["predicates"].data
+    predicates = op.named(instruction.operands)["predicates"].data
     return predicates is None or not predicates.all()
 
 
@@ -103,7 +107,8 @@ class _Analysis:
             if bits and op.space is MemSpace.global_:
                 self._masked_by[written] = op.named(operands)["predicates"]
         else:
-            bits = everything * (isinstance(op, ops.Undefined) or bool(doubtful))
+            is_source = isinstance(op, ops.Undefined) and op != ops.ANY_VALUE
+            bits = everything * (is_source or (bool(doubtful) and not isinstance(op, ops.Decide)))
         state[written] = bits
         if not bits:
             del state[written]

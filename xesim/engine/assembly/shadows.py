@@ -21,6 +21,8 @@ from xesim.ir.program import Block, Body, If, Instruction, Loop, Node, Origin, v
 from xesim.ir.values import Region, Value, integer_constant
 
 _MAX_NOTED_LANES = 8
+_MOST_PLACES = POISON - 8
+"""It leaves a number for each rule."""
 
 
 @attrs.frozen
@@ -56,8 +58,11 @@ class Sources:
     _numbers: dict[tuple[str, str, int], int] = attrs.Factory(dict)
 
     def number(self, rule: str, origin: Origin) -> int:
-        """Past 254 places, numbers are used again."""
-        number = self._numbers.setdefault((rule, origin.file, origin.line), len(self._numbers) % (POISON - 1) + 1)
+        """Once numbers run short, all further places of a rule share one, which has no origin."""
+        key = rule, origin.file, origin.line
+        if key not in self._numbers and len(self._numbers) >= _MOST_PLACES:
+            key, origin = (rule, "", 0), Origin()
+        number = self._numbers.setdefault(key, len(self._numbers) + 1)
         self.places[number] = rule, origin
         return number
 
@@ -147,6 +152,8 @@ class ShadowWriter:
             what, used = "an operand of a barrier", operands
         elif isinstance(op, Branch):
             what, used = "the condition of a branch", operands
+        elif isinstance(op, ops.Decide):
+            what, used = op.what, operands
         for value in used:
             self.use(value, what)
 
@@ -156,10 +163,15 @@ class ShadowWriter:
         if isinstance(op, ops.Send):
             return self._message(instruction, op)
         shadows = [self._shadow_of(each) for each in operands]
-        if isinstance(op, ops.Undefined) and result:
-            return self._source("register-uninitialized", result.dtype)
-        if result is None or not any(shadows):
+        if isinstance(op, ops.Undefined) and op != ops.ANY_VALUE and result:
+            return _filled(POISON, result.dtype) if op == ops.UNWRITTEN else self._source(op.rule, result.dtype)
+        if result is None or not any(shadows) or isinstance(op, ops.Decide):
             return None
+        if isinstance(op, ops.Blame):
+            found = self._view(self.whole(shadows[0], result), uint8)
+            unwritten = self._compute("eq", bool_, found, _filled(POISON, uint8))
+            named = self._compute("select", uint8, unwritten, self._source(ops.Undefined().rule, uint8), found)
+            return self._view(named, UNSIGNED[result.dtype.itemsize])
         if isinstance(op, ops.Arithmetic):
             return self._arithmetic(op.name, operands, shadows, result)
         if isinstance(op, ops.Mma):

@@ -1,0 +1,161 @@
+"""LSC's loads, stores and atomics, with an address for each channel or one for a block."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from xesim.hardware.cache_hints import CacheHints
+from xesim.hardware.choices import AtomicOp, CacheHint, MemSpace
+from xesim.hardware.dtypes import ALL, UNSIGNED, DType, bf16, tf32, uint8, uint16, uint32, uint64
+from xesim.hardware.layouts import round_up
+from xesim.ir import operations as ops
+from xesim.ir.values import Value
+from xesim.visa import private
+from xesim.visa.setup import IMPLICIT_ARGUMENTS
+from xesim.visa.step import Step
+from xesim.visa.syntax import Address, Data, Direct, Null
+
+_HINTS = {
+    "df": CacheHint.none,
+    "uc": CacheHint.uncached,
+    "ca": CacheHint.cached,
+    "cc": CacheHint.cached,  # as a constant
+    "wb": CacheHint.write_back,
+    "wt": CacheHint.write_through,
+    "st": CacheHint.streaming,
+    "ri": CacheHint.read_invalidate,
+}
+_SPELLINGS = {
+    AtomicOp.cmpxchg: "icas",
+    AtomicOp.fcmpxchg: "fcas",
+    AtomicOp.bit_and: "and",
+    AtomicOp.bit_or: "or",
+    AtomicOp.bit_xor: "xor",
+}
+_ATOMICS = {f"lsc_atomic_{_SPELLINGS.get(each, each)}": each for each in AtomicOp}
+_TYPES = {(str(each.kind), each.itemsize): each for each in ALL if each is not bf16 and each is not tf32}
+
+
+def message_fields(step: Step, unit: int) -> dict[str, Any]:
+    """The fields that every message has, from the suffixes of an LSC instruction."""
+    kind, *hints = step.statement.suffixes or ("",)
+    if kind not in ("ugm", "ugml", "slm") or not _HINTS.keys() >= set(hints):
+        step.refuse("xesim does not model such a message")
+    space = MemSpace.local if kind == "slm" else MemSpace.global_
+    pair = CacheHints(*(_HINTS[each] for each in hints[:1] + hints[1:][-1:]))
+    return {"buffers": frozenset(), "space": space, "elem_bytes": unit, "hints": pair}
+
+
+def _operands(step: Step) -> tuple[Address, Data]:
+    match step.statement.operands[:2]:
+        case (Address() as address, Data() as data) | (Data() as data, Address() as address):
+            return address, data
+        case _:
+            step.refuse("xesim does not model such operands")
+
+
+def _addresses(step: Step, address: Address, data: Data) -> Value:
+    """Of each channel, as uint64."""
+    build = step.build
+    if address.model not in ("flat", "ss", "arg"):
+        step.refuse("xesim does not model surfaces; build with -cl-intel-greater-than-4GB-buffer-required")
+    is_strided, dtype = step.statement.opcode.endswith("_strided"), UNSIGNED[address.bits // 8]
+    base = Direct(address.base.variable, dtype, address.base.start, vertical=not is_strided)
+    found = step.read(base) if dtype is not uint16 else build.convert(step.read(base), uint32)
+    found = build.compute("add", build.compute("mul", found, address.scale), address.offset)
+    if is_strided:
+        packed = build.constant(data.unit * data.vector, found.dtype)
+        pitch = build.convert(step.read(address.pitch), found.dtype) if address.pitch else packed
+        channels = build.constant(np.arange(step.statement.size), found.dtype)
+        found = build.compute("add", found, build.compute("mul", pitch, channels))
+    found = build.convert(found, uint64)
+    if address.model == "ss":
+        found = private.scratch_addresses(build, step.thread.setup, found)
+    elif address.model == "arg":
+        found = build.compute("add", found, step.symbol(IMPLICIT_ARGUMENTS))
+    return build.spread(found, step.statement.size)
+
+
+def _registers_of(step: Step, data: Data, registers: Direct, dtype: DType) -> Direct:
+    """Each unit of a vector starts a register. A narrow unit lies in one end of its channel's dword."""
+    size, apart = step.statement.size, data.register_bytes // dtype.itemsize
+    pitch = round_up(size * data.register_bytes, step.arch.register_bytes) // dtype.itemsize
+    start = registers.start + data.is_high * (data.register_bytes - dtype.itemsize)
+    return Direct(registers.variable, dtype, start, pitch, size, apart)
+
+
+def _read_data(step: Step, data: Data, registers: Direct, dtype: DType) -> Value:
+    count = step.statement.size * data.vector
+    return step.build.spread(step.read(_registers_of(step, data, registers, dtype), count), count)
+
+
+def _write_data(step: Step, data: Data, found: Value) -> None:
+    if isinstance(data.registers, Direct):
+        build, dtype = step.build, UNSIGNED[data.register_bytes]
+        found = build.convert(build.view(found, UNSIGNED[data.unit]), dtype)
+        found = build.compute("shl", found, 16 * data.is_high)
+        step.write(_registers_of(step, data, data.registers, dtype), found, count=found.size)
+
+
+def _transfer(step: Step) -> None:
+    address, data = _operands(step)
+    is_store, dtype = "store" in step.statement.opcode, UNSIGNED[data.unit]
+    action = "store" if is_store else "prefetch" if isinstance(data.registers, Null) else "load"
+    fields, where = message_fields(step, data.unit), _addresses(step, address, data)
+    fields["action"] = action
+    if is_store and isinstance(data.registers, Null):
+        step.refuse("a store has no data")
+    if data.is_transposed:
+        _block(step, ops.SendBlock1d(**fields, count=data.vector), where, data.registers)
+        return
+    lanes = step.statement.size
+    op, enabled = ops.SendLanes(**fields, lanes=lanes, vector=data.vector), step.build.spread(step.enabled, lanes)
+    if isinstance(data.registers, Null):
+        step.send(op, where, enabled)
+    elif is_store:
+        step.send(op, where, enabled, _read_data(step, data, data.registers, dtype))
+    else:
+        step.send(op, where, enabled, result=(found := Value(dtype, lanes * data.vector)))
+        _write_data(step, data, found)
+
+
+def _block(step: Step, op: ops.SendBlock1d, address: Value, registers: Direct | Null) -> None:
+    dtype, address = UNSIGNED[op.elem_bytes], step.build.pick(address, [0])
+    with step.when_enabled():
+        if isinstance(registers, Null):
+            step.send(op, address)
+        elif op.writes:
+            step.send(op, address, step.read_raw(registers, dtype, op.count))
+        else:
+            step.send(op, address, result=(found := Value(dtype, op.count)))
+            step.write_raw(registers, found)
+
+
+def atomic_type(op: AtomicOp, unit: int) -> DType:
+    """The type in which an op sees memory."""
+    kind = "float" if op.startswith("f") else "signed" if op in (AtomicOp.smin, AtomicOp.smax) else "unsigned"
+    return _TYPES.get((kind, unit), uint8)
+
+
+def _atomic(step: Step) -> None:
+    address, data = _operands(step)
+    build, lanes, op = step.build, step.statement.size, _ATOMICS[step.statement.opcode]
+    dtype = atomic_type(op, data.unit)
+    if dtype is uint8 or data.vector > 1:
+        step.refuse("xesim does not model an atomic of such a size")
+    given = [_read_data(step, data, each, dtype) for each in step.statement.operands[2:] if isinstance(each, Direct)]
+    one = build.spread(build.constant(1, dtype), lanes)
+    value, expected = (*reversed(given), one, one)[:2]  # a comparison's first operand is what it expects
+    send = ops.SendAtomic(**message_fields(step, data.unit), op=op, lanes=lanes)
+    where, enabled = _addresses(step, address, data), build.spread(step.enabled, lanes)
+    step.send(send, where, enabled, value, expected, result=(found := Value(dtype, lanes)))
+    _write_data(step, data, found)
+
+
+HANDLERS = {
+    **dict.fromkeys(("lsc_load", "lsc_load_strided"), _transfer),
+    **dict.fromkeys(("lsc_store", "lsc_store_strided", "lsc_store_uncompressed"), _transfer),
+    **dict.fromkeys(_ATOMICS, _atomic),
+}
