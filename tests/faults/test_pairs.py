@@ -135,7 +135,8 @@ def test_b15_a_guard_that_drops_valid_stores():
 
 
 def test_every_rule_has_a_pair():
-    assert {*(pair.rule for pair in PAIRS), *REFUSALS, *DESCRIPTORS, "check-incomplete"} == set(RULES)
+    tested_elsewhere = "check-incomplete", "read-only-store", "private-out-of-bounds"
+    assert {*(pair.rule for pair in PAIRS), *REFUSALS, *DESCRIPTORS, *tested_elsewhere} == set(RULES)
     assert set(REFUSALS) == {rule.id for rule in RULES.values() if rule.refused}
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import attrs
 
+from xesim.analysis.dialects import dialect_of
+from xesim.analysis.parties import party_at
 from xesim.analysis.places import name_numbers
 from xesim.engine.log import Log
 from xesim.engine.stalls import Deadlock, Waiter
@@ -57,8 +59,7 @@ def describe_barrier_fault(fault: Fault, log: Log) -> Finding:
     }[fault.kind]
     other = None
     if fault.kind in (state.MISMATCH, state.EARLY_REUSE, state.ZERO_ALIAS) and any(pairs[1:]):
-        origin = log.sites[site].instruction.origin
-        other = Party(origin.file, origin.line, thread, fault.group)
+        other = party_at(log.sites[site].instruction.origin, log, thread, fault.group)
     return RULES[f"nbarrier-{rule}"].finding(message, other=other)
 
 
@@ -74,12 +75,16 @@ def _describe(deadlock: Deadlock, log: Log) -> Finding:
     if deadlock.exited:
         clauses.append(name_numbers("thread", deadlock.exited, "has exited", "have exited"))
     own, *others = (
-        attrs.evolve(place, thread=waiters[0].thread, group=deadlock.group) for (place, _), waiters in places.items()
+        party_at(log.sites[first.site].instruction.origin, log, first.thread, deadlock.group)
+        for first, *_ in places.values()
     )
     rule = "barrier-divergence" if all(barrier is None for _, barrier in places) else "nbarrier-deadlock"
     has_arrived = all(each.has_arrived or each.barrier is not None for each in deadlock.waiters)
-    hint = "" if has_arrived else "A GPU would hang. Every thread calls barrier_arrive() before its barrier_wait()."
-    return RULES[rule].finding("; ".join(clauses), hint, other=next(iter(others), None), **attrs.asdict(own))
+    mend = "Every thread calls barrier_arrive() before its barrier_wait()."
+    if dialect_of(log).is_compiled:
+        mend = "Let every work-item arrive at the barrier before it waits there."
+    hint = "" if has_arrived else f"A GPU would hang. {mend}"
+    return RULES[rule].finding("; ".join(clauses), hint, other=next(iter(others), None), **own.fields)
 
 
 def _at(waiter: Waiter, place: Party) -> str:

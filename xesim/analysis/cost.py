@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import attrs
 import numpy as np
 
+from xesim.analysis.dialects import dialect_of
 from xesim.analysis.messages import decode
 from xesim.engine.assembly.observe import Count, Sample
 from xesim.engine.log import Entry, Log
@@ -60,7 +61,8 @@ class Cost:
     by_line: dict[tuple[str, int], Counts]
     slm_bytes: int
     peak_register_bytes: int | None
-    """An estimate of the most that are live at once. Under `debug=True` there is no program to make it from."""
+    """An estimate of the most that are live at once. Under `debug=True` there is no program to make it from.
+    For a compiled kernel it is what the compiler gave each thread."""
     register_budget_bytes: int
     _log: Log
 
@@ -82,7 +84,8 @@ class Cost:
             rows.append((name, *(f"{number:,}" for number in numbers)))  # type: ignore[arg-type]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-        peak = "unknown" if self.peak_register_bytes is None else f"about {self.peak_register_bytes:,}"
+        about = "" if dialect_of(self._log).is_compiled else "about "
+        peak = "unknown" if self.peak_register_bytes is None else f"{about}{self.peak_register_bytes:,}"
         return "\n".join(
             [*lines, f"SLM: {self.slm_bytes:,} bytes. Registers: {peak} of {self.register_budget_bytes:,} bytes."]
         )

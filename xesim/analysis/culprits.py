@@ -9,7 +9,8 @@ from typing import NamedTuple
 from xesim.analysis.faults import HANGS, describe_fault
 from xesim.analysis.message_faults import shape_breaches
 from xesim.analysis.messages import binding_of, decode
-from xesim.analysis.places import party_of
+from xesim.analysis.parties import party_of
+from xesim.analysis.places import box_in
 from xesim.analysis.reach import OUTSIDE, reach_of
 from xesim.engine.assembly.observe import SYNC_OPS, Count
 from xesim.engine.log import Entry, Log
@@ -55,7 +56,7 @@ def _place(each: Entry | Fault) -> tuple[str, int]:
 
 def _moments(finding: Finding, party: Party, log: Log, arch: Arch) -> Iterator[int]:
     """Where in its group's log the party may have done what the finding says."""
-    own = Party(finding.file, finding.line, finding.thread, finding.group)
+    own = finding.party
     races = [
         race
         for race in log.races
@@ -74,6 +75,5 @@ def _moments(finding: Finding, party: Party, log: Log, arch: Arch) -> Iterator[i
 
 def _reaches(entry: Entry, finding: Finding, log: Log) -> bool:
     binding = binding_of(entry, log)
-    if not finding.index or (binding.buffer.name, binding.memory.array.shape) != (finding.buffer, finding.shape):
-        return False
-    return bool((reach_of(decode(entry, log), binding).fates_at(finding.index) <= OUTSIDE).any())
+    box = box_in(binding, finding)
+    return box is not None and bool((reach_of(decode(entry, log), binding).fates_at(box[0]) <= OUTSIDE).any())

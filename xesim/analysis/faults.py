@@ -8,8 +8,10 @@ from collections.abc import Hashable, Iterable, Iterator
 import attrs
 
 from xesim.analysis.barriers import describe_barrier_fault, describe_deadlocks
+from xesim.analysis.dialects import dialect_of
 from xesim.analysis.message_faults import describe_message_fault, hint_for, shape_breaches
 from xesim.analysis.overflows import describe_overflows
+from xesim.analysis.parties import party_at
 from xesim.analysis.races import describe_races
 from xesim.analysis.stalls import describe_stall
 from xesim.analysis.undefined import describe_undefined
@@ -38,7 +40,8 @@ def findings_in(log: Log, arch: Arch, allow: frozenset[str] = frozenset()) -> li
     ]
     if log.is_incomplete and not (log.stall and log.stall.limit):  # an endless loop fills any record
         findings.append(RULES["check-incomplete"].finding("the run made more accesses or hand-overs than can be kept"))
-    return [each for each in without_consequences(fold(findings)) if each.rule not in allow]
+    kept = (each for each in without_consequences(fold(findings)) if each.rule not in allow)
+    return [attrs.evolve(each, hint=dialect_of(log).hint_of(each)) for each in kept]
 
 
 def fold(findings: Iterable[Finding]) -> list[Finding]:
@@ -85,8 +88,8 @@ def _faults(log: Log, arch: Arch) -> Iterator[Finding]:
     for fault in sorted([*visits, *log.faults], key=lambda each: (each.group, each.order)):
         origin = fault.instruction.origin
         for finding in describe_fault(fault, log, arch):
-            where = {"file": origin.file, "line": origin.line, "thread": fault.thread, "group": fault.group}
-            yield attrs.evolve(finding, hint=hint_for(finding, origin), count=fault.count, **where)  # type: ignore[arg-type]
+            where = {} if finding.thread is not None else party_at(origin, log, fault.thread, fault.group).fields
+            yield attrs.evolve(finding, hint=hint_for(finding, origin), count=fault.count, **where)
 
 
 def describe_fault(fault: Fault, log: Log, arch: Arch) -> list[Finding]:

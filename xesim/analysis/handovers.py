@@ -6,7 +6,9 @@ import functools
 import itertools
 from typing import Literal
 
-from xesim.analysis.places import party_of, place_of
+from xesim.analysis.dialects import dialect_of
+from xesim.analysis.parties import party_of
+from xesim.analysis.places import place_of
 from xesim.engine.handovers import Chain, Gap
 from xesim.engine.log import Log
 from xesim.engine.vm import order, steps
@@ -35,6 +37,7 @@ class Story:
     def __init__(self, chain: Chain, log: Log, verdict: int, witness: Array) -> None:
         self._chain, self._log, self._verdict, self._witness = chain, log, verdict, witness
         self._is_stale = verdict in (order.STALE_READ, order.STALE_AFTER_FENCE)
+        self._dialect = dialect_of(log)
 
     @property
     def hint(self) -> str:
@@ -47,32 +50,40 @@ class Story:
         data, use = (f"the {_NOUNS[int(each['action'])]} at {self._line(each)}" for each in (chain.data, chain.use))
         signal, wait, flag = self._line(chain.signal), self._line(chain.wait), self._element(chain.signal)
         giver, taker = self._name(chain.data, chain.use), self._name(chain.use, chain.data)
+        full_fence, barrier = self._dialect.fence, self._dialect.barrier
         if self._is_stale:
             return self._stale_hint(wait)
         if self._verdict == order.IN_CACHE:
             fence = f"fence at {self._line(chain.fence)}" if chain.is_fence_in_place else "fence"
-            return f'The {fence} does not write L1 out. Give it op="evict", or give the store l1="uncached".'
+            return f"The {fence} does not write L1 out. " + self._mend(
+                'Give it op="evict", or give the store l1="uncached".'
+            )
+        widen = 'Give it scope="gpu"' + (' and op="evict".' if not self._fence().op.writes_out else ".")
+        scope = f"{self._fence().scope} scope" if self._dialect.is_compiled else f'scope="{self._fence().scope}"'
         signals = f"{giver} signals on {flag} at {signal}"
         return {
             Gap.NO_RELEASE: f"No release: {signals}, with no fence after {data}. {self._false_fence()}"
-            f"Call fence() just before {signal}.",
+            f"Call {full_fence} just before {signal}.",
             Gap.NARROW_SCOPE: f"Too narrow a scope: the fence at {self._line(chain.fence)} has "
-            f'scope="{self._fence().scope}", which other work-groups cannot rely on. Give it scope="gpu"'
-            + (' and op="evict".' if not self._fence().op.writes_out else "."),
+            f"{scope}, which other work-groups cannot rely on. {self._mend(widen)}",
             Gap.AFTER_SIGNAL: f"Data {'written' if self._writes(chain.data) else 'read'} after the signal: {signals}, "
-            f"before {data}. Signal only after that, with a fence() between.",
+            f"before {data}. Signal only after that, with {full_fence} between.",
             Gap.NO_BARRIER_BEFORE_SIGNAL: f"The signal does not wait for the data: thread {chain.signal['thread']} of "
             f"{signals}, and may do so before {data} in thread {chain.data['thread']}. "
-            f"Have every thread call fence() and then barrier() between the two.",
+            f"Have every {self._dialect.member} call {full_fence} and then {barrier} between the two.",
             Gap.NOT_AWAITED: f"The wait ends too early: {taker} goes on from {wait} before {signals}. "
             f"Check what it waits for: {flag} must not get there until all whose data is used have signalled.",
             Gap.SIGNAL_LOST: f"The signal is lost: {signals}, but that leaves {flag} as it was, or a store replaces it "
             f"before {wait} reads it. Give each signal its own flag, or let each add to the flag.",
             Gap.BEFORE_WAIT: f"Data used before the wait: {taker} makes {use} before it waits for {flag} at {wait}. "
-            f"Wait first, and then call fence().",
+            f"Wait first, and then call {full_fence}.",
             Gap.NO_BARRIER_AFTER_WAIT: f"Only one thread waits: thread {chain.wait['thread']} of {taker} waits for "
-            f"{flag} at {wait}, and thread {chain.use['thread']} may get to {use} sooner. Call barrier() between them.",
+            f"{flag} at {wait}, and thread {chain.use['thread']} may get to {use} sooner. Call {barrier} between them.",
         }[chain.gap]
+
+    def _mend(self, in_python: str) -> str:
+        """Of a fence that is too weak. Other languages do not all let one choose what it does to a cache."""
+        return f"Make it {self._dialect.fence}." if self._dialect.is_compiled else in_python
 
     @property
     def handover(self) -> Handover:
@@ -110,8 +121,9 @@ class Story:
         load = party_of(self._witness, self._log)
         cause = f"Group {load.group} may load that cache line before the write, at {self._line(self._witness)}."
         if self._verdict == order.STALE_AFTER_FENCE:
-            return f'{cause} The fence after the wait at {wait} keeps the lines of L1. Give it op="invalidate".'
-        return f"{cause} Call fence() after the wait at {wait}, before {self._line(self._chain.use)}."
+            mend = self._mend('Give it op="invalidate".')
+            return f"{cause} The fence after the wait at {wait} keeps the lines of L1. {mend}"
+        return f"{cause} Call {self._dialect.fence} after the wait at {wait}, before {self._line(self._chain.use)}."
 
     def _false_fence(self) -> str:
         """What the user may have taken for the release."""
@@ -120,8 +132,9 @@ class Story:
         reached = [op for op, _ in self._log.visits]
         if any(isinstance(op, ops.Fence) and op.space is MemSpace.local for op in reached):
             return "A fence of SLM orders no global memory. "
+        has_barrier = any(isinstance(op, ops.Barrier) for op in reached)
         is_across = self._chain.data["group"] != self._chain.use["group"]
-        return "barrier() fences only for its own work-group. " * bool(is_across and ops.Barrier() in reached)
+        return "barrier() fences only for its own work-group. " * bool(is_across and has_barrier)
 
     def _link(self, side: _Side, part: str, touch: Array | None, text: str, is_wrong: bool = False) -> Link:
         assert touch is not None

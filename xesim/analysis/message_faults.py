@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from xesim.analysis.parties import party_at
 from xesim.analysis.places import Place
 from xesim.engine.assembly.observe import Count
-from xesim.engine.log import Log
+from xesim.engine.log import Binding, Log
 from xesim.engine.tallies import Fault
 from xesim.engine.vm import state
 from xesim.hardware import shape_checks
@@ -14,12 +15,16 @@ from xesim.hardware.arch import Arch
 from xesim.hardware.block2d import Descriptor, surface_field
 from xesim.hardware.cache_hints import CacheHints
 from xesim.hardware.choices import MemSpace
-from xesim.hardware.dtypes import tf32
-from xesim.hardware.findings import Finding
+from xesim.hardware.dtypes import int32, tf32
+from xesim.hardware.findings import Finding, Party
 from xesim.hardware.rules import RULES, Breach, findings_on
 from xesim.hardware.surface_checks import MINUS_ONE, surface_breaches
 from xesim.ir import operations as ops
 from xesim.ir.program import Origin
+
+_BY_LANES = ops.SendLanes | ops.SendAtomic
+_NEAR_NULL_BYTES = 1 << 30
+"""No allocation lies this low."""
 
 
 def shape_breaches(op: ops.Operation, arch: Arch) -> tuple[Breach, ...]:
@@ -43,6 +48,11 @@ def shape_breaches(op: ops.Operation, arch: Arch) -> tuple[Breach, ...]:
         breaches += shape_checks.atomic_breaches(op.op, op.elem_bytes, op.space)
     if isinstance(op, ops.Send) and op.space is MemSpace.local and op.hints != CacheHints():
         breaches.append(Breach("slm-cache-hint", f"an SLM message has l1={op.hints.l1!r} and l2={op.hints.l2!r}"))
+    if isinstance(op, ops.Send) and op.is_compiled:
+        # The compiler has legalised what it chose, but passes a 2D shape on as written. The warnings are XeTLA's.
+        breaches = [
+            each for each in breaches if isinstance(op, ops.SendBlock2d) and RULES[each.rule].severity == "error"
+        ]
     return tuple(each for each in breaches if arch.name in RULES[each.rule].archs)
 
 
@@ -51,19 +61,12 @@ def describe_message_fault(op: ops.Send, fault: Fault, log: Log, arch: Arch) -> 
     binding = log.bindings[which]
     place, address = Place.of(binding, offset), binding.address + offset
     if fault.kind in (state.OUTSIDE, state.IN_GAP):
-        if fault.kind == state.IN_GAP:
-            rule, where = "view-out-of-bounds", "between the elements"
-        else:
-            rule = "slm-out-of-range" if op.space is MemSpace.local else "global-out-of-bounds"
-            where = "before the start" if offset < 0 else "past the end"
-        if isinstance(op, ops.SendBlock1d):
-            place = Place.of(binding, offset, offset + values[0] - 1)
-        verb = "writes" if op.writes else "reads"
-        message = f"{op.kind} {verb} {values[0]} bytes {where} of {place.buffer}, from {place.start}"
-        message += f"; its shape is {place.shape}"
-        return [RULES[rule].finding(message, **place.fields)]
+        return [_describe_miss(op, fault, log)]
     if isinstance(op, ops.SendBlock2d):
         width, height, pitch, x = values
+        place = _on_surface(place, op, binding, pitch)
+        if fault.kind == state.OVERSIZED and _is_nowhere(op, binding):
+            return []
         if fault.kind == state.OVERSIZED:
             end = offset + (surface_field(height) - 1) * surface_field(pitch) + surface_field(width)
             message = (
@@ -76,19 +79,78 @@ def describe_message_fault(op: ops.Send, fault: Fault, log: Log, arch: Arch) -> 
         numbers, shape = (address, width, height, pitch, x), (op.block.width, op.block.height, op.block.array_len)
         breaches = surface_breaches(1 << fault.kind - state.SURFACE, arch, *numbers, op.elem_bytes)
         return findings_on(arch, list(breaches), block=(Descriptor(*numbers, 0, *shape), op.elem_bytes), **place.fields)
+    party = _party(fault, log, values[0] if isinstance(op, _BY_LANES) else None)
     if fault.kind == state.DUPLICATE:
-        message = f"lanes {values[1]} and {values[0]} both write {place}"
-        return [RULES["scatter-duplicate-address"].finding(message, **place.fields)]
+        message, other = f"lanes {values[1]} and {values[0]} both write {place}", None
+        if party.lane is not None:
+            other = _party(fault, log, values[1])
+            message = f"{other.name} and {party.name} write different values to {place}"
+        return [RULES["scatter-duplicate-address"].finding(message, other=other, **place.fields, **party.fields)]
     rule, who = (
         ("block1d-address-align", "the block")
         if isinstance(op, ops.SendBlock1d)
-        else ("scatter-address-align", f"lane {values[0]}")
+        else ("scatter-address-align", f"lane {values[0]}" if party.lane is None else party.name)
     )
     message = (
         f"{who} starts at {place}, {address % op.elem_bytes} bytes past a multiple of its {op.elem_bytes}-byte unit"
     )
     hint = "Align the offsets and the pointer, or move one unit to a lane." * isinstance(op, ops.SendLanes)
-    return [RULES[rule].finding(message, hint, **place.fields)]
+    return [RULES[rule].finding(message, "" if op.is_compiled else hint, **place.fields, **party.fields)]
+
+
+def _describe_miss(op: ops.Send, fault: Fault, log: Log) -> Finding:
+    which, offset, nbytes, lane, *_ = fault.values.tolist()
+    binding, party = log.bindings[which], _party(fault, log, lane if isinstance(op, _BY_LANES) else None)
+    rule = RULES["slm-out-of-range" if op.space is MemSpace.local else "global-out-of-bounds"]
+    verb, where = "writes" if op.writes else "reads", "before the start" if offset < 0 else "past the end"
+    if fault.kind == state.IN_GAP:
+        rule, where = RULES["view-out-of-bounds"], "between the elements"
+    if _is_nowhere(op, binding) or binding.buffer.members:
+        address = (binding.address + offset) % (1 << (32 if op.space is MemSpace.local else 64))
+        words, hint = _stray_words(op, address, log)
+        return rule.finding(f"{party.name} {verb} {words}", hint, address=address, **party.fields)
+    place = Place.of(binding, offset, offset + nbytes - 1 if isinstance(op, ops.SendBlock1d) else None)
+    place = _on_surface(place, op, binding, _pitch_of(fault, log))
+    if party.lane is not None:
+        message = f"{party.name} {verb} {place.start}, {where} of {place.buffer}"
+    else:
+        subject = party.name if op.is_compiled else op.kind
+        message = f"{subject} {verb} {nbytes} bytes {where} of {place.buffer}, from {place.start}{place.rows}"
+    return rule.finding(f"{message}; its shape is {place.shape}", **place.fields, **party.fields)
+
+
+def _stray_words(op: ops.Send, address: int, log: Log) -> tuple[str, str]:
+    """For an access that cannot be put down to one array: where it goes, and the hint."""
+    if op.space is MemSpace.local:
+        buffers = (each.buffer for each in log.bindings.values() if each.buffer.space is MemSpace.local)
+        arrays = [array for each in buffers for array in each.members or (each,) if array.nbytes]
+        spans = ", ".join(f"{each.name} has bytes {each.address}:{each.address + each.nbytes}" for each in arrays)
+        return f"byte {int32.wrap(address):,} of local memory, which is in no array; {spans or 'there is none'}", ""
+    hint = "xesim skipped those bytes, where a GPU would reach other data or take a page fault."
+    if address < _NEAR_NULL_BYTES:
+        words = f"address {address:#x}, which is in no buffer: the pointer seems to be null"
+        return words, f"{hint} Pass a buffer for it, or test it before it is used."
+    return f"address {address:#x}, which is in no buffer", f"{hint} Check where the pointer comes from."
+
+
+def _party(fault: Fault, log: Log, channel: int | None) -> Party:
+    return party_at(fault.instruction.origin, log, fault.thread, fault.group, channel)
+
+
+def _is_nowhere(op: ops.Send, binding: Binding) -> bool:
+    """A compiled kernel's first buffer stands for every address that is in no other."""
+    return op.is_compiled and binding.buffer.index == 0
+
+
+def _on_surface(place: Place, op: ops.Send, binding: Binding, pitch: int) -> Place:
+    is_2d = op.is_compiled and isinstance(op, ops.SendBlock2d)
+    return place.on_surface(binding, pitch, op.elem_bytes) if is_2d else place
+
+
+def _pitch_of(miss: Fault, log: Log) -> int:
+    """Of the surface that led a 2D message out of its buffer, or 0."""
+    beside = (each for each in log.faults if each.instruction is miss.instruction and each.kind == state.OVERSIZED)
+    return next((int(each.values[4]) for each in beside if each.values[0] == miss.values[0]), 0)
 
 
 def hint_for(finding: Finding, origin: Origin) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from xesim.analysis.parties import party_at
 from xesim.engine.assembly.overflow import CULPRITS, Culprit, Overflowed
 from xesim.engine.log import Log
 from xesim.hardware.dtypes import int32, int64, uint32
-from xesim.hardware.findings import Finding, Party
+from xesim.hardware.findings import Finding
 from xesim.hardware.rules import RULES
 
 _NOUNS = {"add": "sum", "sub": "difference", "mul": "product", "shl": "shift", "neg": "negation", "abs": "magnitude"}
@@ -34,7 +35,7 @@ def describe_overflows(log: Log) -> Iterator[Finding]:
                 count=fault.count,
                 thread=fault.thread,
                 group=fault.group,
-                other=Party(origin.file, origin.line, fault.thread, fault.group),
+                other=party_at(origin, log, fault.thread, fault.group),
             )
 
 

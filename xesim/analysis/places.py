@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from xesim.engine.log import Binding, Log
+from xesim.engine.memory import HostMemory
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array
-from xesim.hardware.findings import Party
+from xesim.hardware.findings import Finding
 from xesim.hardware.messages import label_of
+from xesim.ir.values import Buffer
 
 
 @attrs.frozen
@@ -24,16 +27,30 @@ class Place:
     index: tuple[int, ...]
     extent: tuple[int, ...]
     shape: tuple[int, ...]
+    row_length: int | None = None
+    """The elements from one row of a 2D surface to the next, if the buffer is flat."""
+    unit: int = 1
+    """Those that make one of the surface's elements, if the buffer is only bytes."""
 
     @classmethod
     def of(cls, binding: Binding, offset: int, last_offset: int | None = None) -> Place:
         """The box from the byte at `offset` to the one at `last_offset`, if they make one."""
-        memory = binding.memory
-        first, last = memory.index_at(offset), memory.index_at(offset if last_offset is None else last_offset)
+        buffer, memory, last_offset = binding.buffer, binding.memory, offset if last_offset is None else last_offset
+        if member := _member_at(buffer, offset):
+            buffer, shift = member, member.address - buffer.address
+            memory = HostMemory(np.empty(member.shape, member.dtype.dtype))
+            offset, last_offset = offset - shift, min(last_offset - shift, member.nbytes - 1)
+        first, last = memory.index_at(offset), memory.index_at(last_offset)
         extent = tuple(end - start + 1 for start, end in zip(first, last, strict=True))
-        return cls(
-            binding.buffer.name, first, extent if min(extent, default=1) > 0 else (1,) * len(first), memory.array.shape
-        )
+        return cls(buffer.name, first, extent if min(extent, default=1) > 0 else (1,) * len(first), memory.array.shape)
+
+    def on_surface(self, binding: Binding, pitch_bytes: int, unit_bytes: int) -> Place:
+        """The same by row and column, if the buffer has none of its own."""
+        array = binding.memory.array
+        unit = unit_bytes if array.dtype == np.uint8 else 1
+        if array.ndim != 1 or not array.flags.c_contiguous or pitch_bytes <= 0 or pitch_bytes % (unit * array.itemsize):
+            return self
+        return attrs.evolve(self, row_length=pitch_bytes // array.itemsize, unit=unit)
 
     @property
     def buffer(self) -> str:
@@ -42,24 +59,49 @@ class Place:
 
     @property
     def start(self) -> str:
-        return f"{self.buffer}{list(self.index)}"
+        return str(attrs.evolve(self, extent=(1,) * len(self.index)))
+
+    @property
+    def rows(self) -> str:
+        """What a sentence must add for its reader to place a row and column in a flat buffer."""
+        if self.row_length is None:
+            return ""
+        elements = f"{self.unit}-byte elements" if self.unit > 1 else "elements"
+        return f", with {self.buffer} taken in rows of {self.row_length // self.unit:,} {elements}"
 
     @property
     def fields(self) -> dict[str, Any]:
         """For a finding."""
-        return {"buffer": self.name, "index": self.index, "extent": self.extent, "shape": self.shape}
+        box = {"index": self.index, "extent": self.extent, "shape": self.shape, "row_length": self.row_length}
+        return {"buffer": self.name, **box}
 
     def __str__(self) -> str:
-        parts = (
-            str(at) if count == 1 else f"{at}:{at + count}" for at, count in zip(self.index, self.extent, strict=True)
-        )
+        index, extent = self.index, self.extent
+        if self.row_length:
+            row, column = divmod(index[0], self.row_length)
+            index, extent = (row, column // self.unit), (1, -(-min(extent[0], self.row_length - column) // self.unit))
+        parts = (str(at) if count == 1 else f"{at}:{at + count}" for at, count in zip(index, extent, strict=True))
         return f"{self.buffer}[{', '.join(parts)}]"
 
 
-def party_of(touch: Array, log: Log) -> Party:
-    """Who made a record of a ledger."""
-    origin = log.sites[int(touch["site"])].instruction.origin
-    return Party(origin.file, origin.line, int(touch["thread"]), int(touch["group"]))
+def _member_at(buffer: Buffer, offset: int) -> Buffer | None:
+    return next((each for each in buffer.members if 0 <= buffer.address + offset - each.address < each.nbytes), None)
+
+
+def box_in(binding: Binding, finding: Finding) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    """A finding's index and extent in this buffer, if it is about it or about one of its members."""
+    buffer = binding.buffer
+    if not finding.index or not finding.extent:
+        return None
+    if (buffer.name, binding.memory.array.shape) == (finding.buffer, finding.shape):
+        return finding.index, finding.extent
+    for member in buffer.members:
+        if (member.name, member.shape) == (finding.buffer, finding.shape):
+            ends = np.transpose([finding.index, np.add(finding.index, finding.extent) - 1])
+            offsets = member.address - buffer.address + member.dtype.itemsize * np.ravel_multi_index(ends, member.shape)
+            first, last = (offsets // buffer.dtype.itemsize).tolist()
+            return (first,), (last - first + 1,)
+    return None
 
 
 def place_of(touch: Array, log: Log, first: int, last: int) -> Place:

@@ -11,7 +11,8 @@ import attrs
 import numpy as np
 
 from xesim.analysis.messages import binding_of, decode, message_entries, sent_by, static_fields
-from xesim.analysis.places import Place, party_of
+from xesim.analysis.parties import channel_of, party_at, party_of
+from xesim.analysis.places import Place
 from xesim.engine.assembly.observe import Follow
 from xesim.engine.log import Entry, Log
 from xesim.hardware.choices import MemSpace
@@ -19,6 +20,7 @@ from xesim.hardware.dtypes import Array
 from xesim.hardware.findings import Party
 from xesim.hardware.messages import KINDS, MASKED, REASONS, Message, label_of
 from xesim.ir import operations as ops
+from xesim.ir.program import Instruction
 from xesim.ir.values import Region, Value
 
 
@@ -77,6 +79,9 @@ class Touch:
     """Without `trace=True` it has only its kind, shape and place in the source."""
     register: int
     """The element's index in the message's register operand."""
+    work_item: tuple[int, ...] | None = None
+    """In a compiled kernel, the global id, unless the message belongs to a whole sub-group."""
+    _party: Party | None = attrs.field(default=None, eq=False)
     _find_origin: Any = attrs.field(default=None, eq=False)
 
     @property
@@ -89,8 +94,18 @@ class Touch:
 
     def __repr__(self) -> str:
         where = Party(self.file, self.line)
-        who = f"thread {self.thread} of group {self.group}"
-        return f"<{self.message.kind} of register element {self.register} by {who} at {where.place}: {where.source}>"
+        what = f"of register element {self.register} by thread {self.thread} of group {self.group}"
+        if self._party and self._party.work_items:
+            what = f"by {self._party.who}"
+        return f"<{self.message.kind} {what} at {where.place}: {where.source}>"
+
+
+def _touch(message: Message, site: Instruction, byte: int, itemsize: int, log: Log, find_origin: Any = None) -> Touch:
+    """`site` has the message's own operation and origin."""
+    party = party_at(site.origin, log, message.thread, message.group, channel_of(site.op, byte))
+    where = {name: getattr(message, name) for name in ("group", "thread", "file", "line")}
+    details = {"work_item": party.work_item, "party": party, "find_origin": find_origin}
+    return Touch(message=message, register=byte // itemsize, **where, **details)
 
 
 class History:
@@ -119,7 +134,8 @@ class History:
 
     def write(self, record: Array, byte: int, itemsize: int) -> Touch:
         """A ledger's record. `byte` is in the operand as the machine moves it, with no padding."""
-        op, party = self._log.sites[int(record["site"])].instruction.op, party_of(record, self._log)
+        site, party = self._log.sites[int(record["site"])].instruction, party_of(record, self._log)
+        op = site.op
         assert isinstance(op, ops.Send)
         if isinstance(op, ops.SendBlock2d):
             byte = int(op.block.register_index.flat[byte // op.elem_bytes]) * op.elem_bytes + byte % op.elem_bytes
@@ -127,12 +143,10 @@ class History:
         at = bisect.bisect_left(entries, int(record["order"]), key=lambda each: each.order)
         if at == len(entries):
             name = self._log.bindings[int(record["buffer"])].buffer.name
-            message = Message(**static_fields(op), buffer=name, **attrs.asdict(party))
-            return Touch(message=message, register=byte // itemsize, **attrs.asdict(party))
+            where = {each: getattr(party, each) for each in ("group", "thread", "file", "line")}
+            return _touch(Message(**static_fields(op), buffer=name, **where), site, byte, itemsize, self._log)
         find = functools.partial(self._stored, entries[at], byte, ())
-        return Touch(
-            message=decode(entries[at], self._log), register=byte // itemsize, find_origin=find, **attrs.asdict(party)
-        )
+        return _touch(decode(entries[at], self._log), site, byte, itemsize, self._log, find)
 
     def reads(self, host: int, itemsize: int) -> list[Touch]:
         """Of the element at this address."""
@@ -145,10 +159,9 @@ class History:
                 and source.buffer.space is MemSpace.global_
                 and 0 <= within < source.memory.size
             ):
-                message = decode(entry, self._log)
-                where = {name: getattr(message, name) for name in ("group", "thread", "file", "line")}
+                message, site = decode(entry, self._log), attrs.evolve(entry.instruction, op=sent_by(entry))
                 hits = np.flatnonzero(message.byte_addresses() == source.address + within).tolist()
-                touches += [Touch(message=message, register=byte // itemsize, **where) for byte in hits]
+                touches += [_touch(message, site, byte, itemsize, self._log) for byte in hits]
         return touches
 
     def _stored(self, entry: Entry, byte: int, via: tuple[Message, ...]) -> ValueOrigin:

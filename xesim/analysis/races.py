@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import attrs
-
-from xesim.analysis.advice import advise_barrier
+from xesim.analysis.advice import advise_barrier, advise_compiled_barrier, advise_fence
+from xesim.analysis.dialects import dialect_of
 from xesim.analysis.handovers import Story
-from xesim.analysis.places import Place, party_of, place_of
+from xesim.analysis.parties import party_of
+from xesim.analysis.places import Place, place_of
 from xesim.engine.assembly.loops import survey_loops
 from xesim.engine.handovers import Chain, Gap
 from xesim.engine.log import Log
@@ -27,8 +27,8 @@ _VERBS = {
 _PLAIN = steps.LOAD, steps.STORE
 _UPDATES = {steps.FETCH, steps.UPDATE}
 _RECIPE = (
-    "To hand data over, a work-group writes it, calls fence() and then changes a flag atomically; "
-    "the other waits for that flag with an atomic, and calls fence() before it goes on."
+    "To hand data over, a work-group writes it, calls {0} and then changes a flag atomically; "
+    "the other waits for that flag with an atomic, and calls {1} before it goes on."
 )
 
 
@@ -45,8 +45,10 @@ class _Race:
     def __init__(self, log: Log, index: int) -> None:
         self._log, self._index, self._record = log, index, log.races[index]
         self._earlier, self._later = self._record["earlier"], self._record["later"]
-        self._own, self._other = party_of(self._later, log), party_of(self._earlier, log)
-        self._is_local = log.bindings[int(self._later["buffer"])].buffer.space is MemSpace.local
+        self._own, self._other = (
+            party_of(each, log, int(self._record["offset"])) for each in (self._later, self._earlier)
+        )
+        self._space, self._dialect = log.bindings[int(self._later["buffer"])].buffer.space, dialect_of(log)
         self._is_in_one_group = self._own.group == self._other.group
 
     def matters_on(self, arch: Arch) -> bool:
@@ -60,8 +62,7 @@ class _Race:
         record, log, verdict = self._record, self._log, int(self._record["verdict"])
         place, other_place = (self._shared_place(each) for each in (self._later, self._earlier))
         who, rival = (
-            f"thread {each.thread}" + f" of group {each.group}" * (not self._is_in_one_group)
-            for each in (self._own, self._other)
+            each.name + f" of group {each.group}" * (not self._is_in_one_group) for each in (self._own, self._other)
         )
         it = "it" if other_place.buffer == place.buffer else f"the same bytes as {other_place}"
         action, chain = f"{who} {self._verbs(self._later)[0]} {place}", self._chain
@@ -81,21 +82,27 @@ class _Race:
             )
             story, hint = None, ""
         elif verdict == order.UNFENCED and not self._was_told_by_an_atomic:
-            rule, message = (
-                "nbarrier-missing-fence",
-                f"{action}, and {rival} wrote {it} with no fence before its arrival",
-            )
-            story, hint = None, f'Call fence("{self._kind}") between line {self._other.line} and arrive.'
+            story, (rule, message, hint) = None, self._lack_of_fence(f"{action}, and {rival} wrote {it}")
         else:
-            rule = "slm-race" if self._is_local else "global-race"
+            rule = self._race_rule
             message, hint = (
                 f"{action} while {rival} may still be {self._verbs(self._earlier)[1]} {it}",
                 self._hint(story),
             )
         if (others := int(record["groups"]) - 1) > 0 and self._is_in_one_group:
             hint = f"{hint or RULES[rule].hint} Also in {others:,} other group{'s' * (others > 1)}."
-        fields = attrs.asdict(self._own) | place.fields | {"other": self._other, "handover": story and story.handover}
-        return RULES[rule].finding(message, hint, severity, count=int(record["count"]), **fields)
+        fields = self._own.fields | place.fields | {"other": self._other, "handover": story and story.handover}
+        return RULES[rule].finding(message + place.rows, hint, severity, count=int(record["count"]), **fields)
+
+    def _lack_of_fence(self, opening: str) -> tuple[str, str, str]:
+        """The rule, the message and the hint, where a barrier orders the two threads but not their memory."""
+        rule, message = "nbarrier-missing-fence", f"{opening} with no fence before its arrival"
+        if not self._dialect.is_compiled:
+            return rule, message, f"Call {self._group_fence} between line {self._other.line} and arrive."
+        sync = self._log.sites[int(self._record["last_sync"])].instruction
+        if not isinstance(sync.op, ops.Wait):
+            rule, message = self._race_rule, f"{opening} with no fence before the barrier between them"
+        return rule, message, advise_fence(sync, self._space, self._other, self._dialect)
 
     @property
     def _chain(self) -> Chain | None:
@@ -107,8 +114,12 @@ class _Race:
         return chain if is_borne_out else None
 
     @property
-    def _kind(self) -> str:
-        return "shared_local" if self._is_local else "untyped_global"
+    def _race_rule(self) -> str:
+        return "slm-race" if self._space is MemSpace.local else "global-race"
+
+    @property
+    def _group_fence(self) -> str:
+        return self._dialect.group_fence_for(self._space)
 
     @property
     def _is_overwrite(self) -> bool:
@@ -137,7 +148,14 @@ class _Race:
             row = min(along // each["pitch"], each["rows"] - 1) if each["pitch"] else 0
             starts.append(int(each["offset"] + row * each["pitch"]))
             ends.append(starts[-1] + int(each["nbytes"]))
-        return place_of(touch, self._log, max(starts), min(ends) - 1)
+        first, last = max(starts), min(ends) - 1
+        if self._own.lane is not None or self._other.lane is not None:  # the rest of the run is other work-items'
+            first = last = int(self._record["offset"])
+        place = place_of(touch, self._log, first, last)
+        for each in (self._later, self._earlier):
+            if isinstance(op := self._message_of(each), ops.SendBlock2d) and op.is_compiled and each["rows"] > 1:
+                return place.on_surface(self._log.bindings[int(touch["buffer"])], int(each["pitch"]), op.elem_bytes)
+        return place
 
     def _hint(self, story: Story | None) -> str:
         if story:
@@ -145,11 +163,12 @@ class _Race:
         atomics = [op for op, _ in self._log.visits if isinstance(op, ops.SendAtomic)]
         if not self._is_in_one_group:
             hint = f"Nothing orders two work-groups but a hand-over. {RULES['global-race'].hint}"
-            return self._flag_hint() or (f"{hint} {_RECIPE}" if atomics else hint)
-        hint = advise_barrier(self._record, self._log)
+            recipe = _RECIPE.format(self._dialect.fence, "it" if self._dialect.is_compiled else self._dialect.fence)
+            return self._flag_hint() or (f"{hint} {recipe}" if atomics else hint)
+        hint = (advise_compiled_barrier if self._dialect.is_compiled else advise_barrier)(self._record, self._log)
         if self._was_told_by_an_atomic or any(op.space is MemSpace.local and not op.is_blind for op in atomics):
             hint += (
-                f' If an atomic is to order them, call fence("{self._kind}") between the first access and that atomic.'
+                f" If an atomic is to order them, call {self._group_fence} between the first access and that atomic."
             )
         return hint
 
@@ -161,7 +180,8 @@ class _Race:
         if plain["action"] not in _PLAIN or flag["action"] in _PLAIN or not (is_flag and is_one_word):
             return ""
         line, op = party_of(plain, self._log).line, "load" if plain["action"] == steps.LOAD else "store"
-        return f'A flag needs atomics on both sides. Make the {op} at line {line} atomic("{op}", ...).'
+        atomic = self._dialect.atomic_load if op == "load" else self._dialect.atomic_store
+        return f"A flag needs atomics on both sides. Make the {op} at line {line} {atomic}."
 
     def _is_polled(self, touch: Array) -> bool:
         launch, origin = self._log.launch, self._log.sites[int(touch["site"])].instruction.origin

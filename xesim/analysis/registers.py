@@ -24,6 +24,11 @@ from xesim.ir.values import Buffer, Value
 _peaks: weakref.WeakKeyDictionary[Program, tuple[int, Origin]] = weakref.WeakKeyDictionary()
 
 
+def register_bytes_of(program: Program, arch: Arch) -> int:
+    """What a compiler gave each thread, or else the estimate."""
+    return program.compiled.registers * arch.register_bytes if program.compiled else peak_registers(program)[0]
+
+
 def peak_registers(program: Program) -> tuple[int, Origin]:
     """The most bytes that are live at once, and where."""
     if program not in _peaks:
@@ -78,7 +83,7 @@ def _is_free(instruction: Instruction, users: list[Instruction]) -> bool:
 
 def residency_of(program: Program, threads: int, arch: Arch, cores: int | None) -> Residency:
     """How many work-groups of this program the GPU holds at once."""
-    is_large = peak_registers(program)[0] > arch.register_budget_bytes // 2
+    is_large = register_bytes_of(program, arch) > arch.register_budget_bytes // 2
     return Residency.of(
         arch, cores, threads, slm_bytes=program.slm_bytes, barriers=program.barrier_count, needs_256_registers=is_large
     )
@@ -96,6 +101,8 @@ def slm_findings(buffers: Sequence[Buffer], arch: Arch) -> list[Finding]:
 def launch_findings(program: Program, threads: int, arch: Arch) -> list[Finding]:
     """Whether a work-group of this program fits on this GPU."""
     findings = slm_findings(program.buffers, arch)
+    if program.compiled:  # it was built to fit, and a launch that does not is refused
+        return findings
     (peak, origin), budget = peak_registers(program), arch.register_budget_bytes
     where, live = {"file": origin.file, "line": origin.line}, f"about {peak:,} bytes of registers are live here"
     if threads > arch.max_threads:

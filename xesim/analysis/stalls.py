@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import attrs
-
+from xesim.analysis.parties import party_at
 from xesim.analysis.places import Place
 from xesim.analysis.registers import residency_of
 from xesim.engine.log import Log
 from xesim.engine.stalls import Stall
 from xesim.hardware.arch import Arch
 from xesim.hardware.choices import AtomicOp
-from xesim.hardware.findings import Finding, Party
+from xesim.hardware.findings import Finding
 from xesim.hardware.residency import Residency
 from xesim.hardware.rules import RULES
 from xesim.ir import operations as ops
@@ -25,14 +24,14 @@ def describe_stall(log: Log, arch: Arch) -> list[Finding]:
     if log.deadlocks and stall.loop.polls:  # it may only be waiting for a group that hangs
         return []
     loop, polling = stall.loop.origin, ""
-    own, fields = Party(loop.file, loop.line, stall.thread, stall.group), dict[str, Any](count=stall.groups)
+    own, fields = party_at(loop, log, stall.thread, stall.group), dict[str, Any](count=stall.groups)
     if poll := stall.poll:
         place, origin = Place.of(log.bindings[poll.buffer], poll.offset), log.sites[poll.site].instruction.origin
         polling = f"keeps going back to {place}" + ("" if poll.value is None else f", which holds {poll.value}")
         fields |= place.fields
-        if (polled := attrs.evolve(own, file=origin.file, line=origin.line)) != own:  # both lines are marked
+        if (polled := party_at(origin, log, stall.thread, stall.group)) != own:  # both lines are marked
             own, fields["other"] = (polled, own) if len(origin.stack) == len(loop.stack) else (own, polled)
-    fields |= attrs.asdict(own)
+    fields |= own.fields
     if stall.residency:
         return [RULES["groups-not-resident"].finding(*_lack_of_room(stall, stall.residency, polling), **fields)]
     words = _over_limit(stall, polling) if stall.limit else _endless(stall, polling, log)

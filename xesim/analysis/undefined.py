@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import attrs
 import numpy as np
 
+from xesim.analysis.dialects import dialect_of
+from xesim.analysis.parties import party_at
 from xesim.analysis.places import Place, name_numbers
 from xesim.engine.assembly.shadows import Disabled, Mirror, Use
 from xesim.engine.log import Log, unpack
 from xesim.engine.tallies import Fault
 from xesim.hardware.choices import MemSpace
-from xesim.hardware.findings import Finding, Party
+from xesim.hardware.findings import Finding
 from xesim.hardware.rules import RULES
 from xesim.ir.program import Origin
 
@@ -34,10 +35,8 @@ def describe_undefined(log: Log) -> Iterator[Finding]:
             rule, origin = log.sources.places[number]
             origin = origin if origin != Origin() else sink
             what, place = _what_arose(rule, origin, faults, log, place)
-            used = Party(sink.file, sink.line, fault.thread, fault.group)
-            where = attrs.asdict(attrs.evolve(used, file=origin.file, line=origin.line)) | (
-                place.fields if place else {}
-            )
+            own, used = (party_at(each, log, fault.thread, fault.group) for each in (origin, sink))
+            where = own.fields | (place.fields if place else {})
             yield RULES[rule].finding(f"{what} {outcome}", count=fault.count, other=used, **where)
 
 
@@ -68,4 +67,6 @@ def _what_arose(
         return "SLM is read before anything writes it, and its value", place
     if rule == "grf-out-of-range":
         return "an index that is known at run time lies outside a private array or a vector, and what it reads", place
+    if dialect_of(log).is_compiled:
+        return "a variable is never given a value, yet what is in it", place
     return "a register is never given a value, yet what is in it", place

@@ -35,6 +35,7 @@ def _describe(rule: Rule) -> str:
     rows = {
         "Rule": rule.condition,
         "If broken": rule.hint,
+        "If compiled": rule.compiled_hint,
         "GPUs": ", ".join(rule.archs),
         "Source": rule.source,
         "To accept": f'xe.launch(..., allow=["{rule.id}"])',
@@ -46,5 +47,6 @@ def _describe(rule: Rule) -> str:
             text, _COLUMNS, initial_indent=f"  {label:12}", subsequent_indent=" " * 14, break_on_hyphens=False
         )
         for label, text in rows.items()
+        if text
     )
     return "\n".join([f"{rule.severity}[{rule.id}]", *paragraphs])

@@ -7,6 +7,7 @@ import math
 import attrs
 import numpy as np
 
+from xesim.engine.work_items import WorkItems
 from xesim.hardware.dtypes import Array
 from xesim.limits import MAX_STEPS
 
@@ -25,6 +26,8 @@ class Grid:
     cores: int | None = None
     """The GPU's Xe-cores, if they are not those of its architecture."""
     max_steps: int = MAX_STEPS
+    work_items: WorkItems | None = None
+    """Of a compiled kernel."""
 
     @property
     def thread_count(self) -> int:

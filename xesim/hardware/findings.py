@@ -15,21 +15,93 @@ from xesim.hardware.drawing import Drawable
 Severity = Literal["error", "warning"]
 LISTING_SUFFIX = ".visaasm"
 """Of the file that stands in for the source of a kernel with no debug information."""
+_CALLS_SHOWN = 2
+
+
+@attrs.frozen
+class Call:
+    """One step of the chain of calls that leads to an instruction of a compiled kernel.
+
+    Attributes:
+        file, line, function: Where it is.
+        is_own: False if it is in a library's header.
+        is_exact: False if the compiler made the code of several lines, so that this is only the nearest.
+    """
+
+    file: str
+    line: int
+    function: str
+    is_own: bool = True
+    is_exact: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.function} at {Party(self.file, self.line).place}"
+
+
+Id = tuple[int, ...]
 
 
 @attrs.frozen
 class Party:
-    """One thread, at one line of source.
+    """One thread, at one line of source. The other fields are for compiled kernels.
 
     Attributes:
         file, line: The place in the source.
         thread, group: Linear ids, or None for a fault of every thread.
+        work_items: The global ids of the first and the last that are meant. They are the same if the very one is
+            known, and otherwise those of the whole thread.
+        lane: That one's place in its sub-group.
+        calls: The chain of calls, innermost first.
+        instruction: In vISA.
     """
 
     file: str
     line: int
     thread: int | None = None
     group: int | None = None
+    work_items: tuple[Id, Id] | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    lane: int | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    calls: tuple[Call, ...] = attrs.field(default=(), kw_only=True, eq=False, repr=False)
+    instruction: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+
+    @property
+    def work_item(self) -> Id | None:
+        """The global id, if the very one is known."""
+        return self.work_items[0] if self.work_items and self.work_items[0] == self.work_items[1] else None
+
+    @property
+    def name(self) -> str:
+        """What a sentence calls it: the work-item if that is known, and otherwise the thread."""
+        return f"work-item {_format_id(self.work_item)}" if self.work_item else f"thread {self.thread}"
+
+    @property
+    def who(self) -> str:
+        """The thread and group, with the work-items if there are any."""
+        if self.thread is None:
+            return ""
+        thread = f"lane {self.lane} of " * (self.lane is not None) + f"thread {self.thread}, group {self.group}"
+        if self.work_item:
+            return f"{self.name} ({thread})"
+        return f"{thread} (work-items {' to '.join(map(_format_id, self.work_items))})" if self.work_items else thread
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a finding says beneath the line: its chain of calls, folded."""
+        own = [each for each in self.calls if each.is_own]
+        inside = self.calls[: self.calls.index(own[0])][::-1] if own else ()
+        remarks = []
+        if own and not own[0].is_exact:
+            remarks.append("or near it: the compiler has merged or moved this code")
+        for verb, calls in ("inside", inside), ("called from", own[1:]):
+            if calls:
+                more = len(calls) - _CALLS_SHOWN
+                remarks.append(f"{verb} {', '.join(map(str, calls[:_CALLS_SHOWN]))}{f', and {more} more' * (more > 0)}")
+        return remarks
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Its fields by name, as a `Finding` takes them."""
+        return attrs.asdict(self, recurse=False)
 
     @property
     def place(self) -> str:
@@ -88,6 +160,7 @@ class Finding(Drawable):
         message, hint: What happened, and what to change.
         file, line: The place in the source.
         buffer: The name of the argument or of the SLM allocation.
+        work_items, lane, calls, instruction: Of a compiled kernel, as in `Party`.
     """
 
     rule: str
@@ -114,6 +187,20 @@ class Finding(Drawable):
     handover: Handover | None = None
     """For a race or a stale read, if an atomic seems meant to order it."""
 
+    work_items: tuple[Id, Id] | None = None
+    lane: int | None = None
+    calls: tuple[Call, ...] = ()
+    instruction: str | None = None
+    address: int | None = None
+    """For an access that is in no buffer."""
+    row_length: int | None = None
+    """If `buffer` is flat and a 2D surface cuts it into rows, the elements from one row to the next."""
+
+    @property
+    def party(self) -> Party:
+        """Its own side, as `other` is the other."""
+        return Party(**{each.name: getattr(self, each.name) for each in attrs.fields(Party)})
+
     def as_dict(self) -> dict[str, Any]:
         """Its fields as plain values."""
         return json.loads(self.to_json())  # type: ignore[no-any-return]
@@ -122,15 +209,22 @@ class Finding(Drawable):
         """Its fields as a JSON object."""
         return json.dumps(attrs.asdict(self))
 
+    @property
+    def lack_of_lines(self) -> str:
+        """How to get source lines, if it names only instructions."""
+        if not self.file.endswith(LISTING_SUFFIX):
+            return ""
+        kernel = f"kernel {self.calls[-1].function}" if self.calls else "the kernel"
+        return f"These are instructions of {kernel}, which has no debug information. For its lines, compile with -g."
+
     def __str__(self) -> str:
-        own = Party(self.file, self.line, self.thread, self.group)
-        parties = [party for party in (own, self.other) if party and party.file]
+        parties = [party for party in (self.party, self.other) if party and party.file]
         places = [f"{party.place}  {party.source}" for party in parties]
         lines = [f"{self.severity}[{self.rule}]: {self.message}"]
         for party, place in zip(parties, places, strict=True):
-            who = "" if party.thread is None else f"thread {party.thread}, group {party.group}"
-            lines.append(f"  {place:{max(map(len, places))}}  {who}".rstrip())
-        lines.append(f"  {self.hint}")
+            lines.append(f"  {place:{max(map(len, places))}}  {party.who}".rstrip())
+            lines += (f"    {each}" for each in party.remarks)
+        lines += (f"  {each}" for each in (self.hint, self.lack_of_lines) if each)
         if self.count > 1:
             lines.append(f"  {self.count:,} times in all.")
         return "\n".join(lines)
@@ -144,6 +238,10 @@ class FindingWarning(UserWarning):
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding)
         self.finding = finding
+
+
+def _format_id(numbers: Id) -> str:
+    return str(numbers[0] if len(numbers) == 1 else numbers)
 
 
 def is_cell(file: str) -> bool:

@@ -115,6 +115,8 @@ class Buffer:
     """Where SLM was declared."""
     is_hidden: bool = False
     """Whether it is no argument, but a compiled kernel's own memory or its driver's."""
+    members: tuple[Buffer, ...] = ()
+    """The arrays that a compiler has laid out in this one block of SLM, by address."""
 
     @property
     def nbytes(self) -> int:

@@ -15,7 +15,7 @@ from xesim.analysis.footprints import Footprint
 from xesim.analysis.messages import Messages, barriers_in
 from xesim.analysis.probes import Probe, probes_in
 from xesim.analysis.provenance import History, Touch
-from xesim.analysis.registers import launch_findings, peak_registers
+from xesim.analysis.registers import launch_findings, register_bytes_of
 from xesim.analysis.stalls import describe_residency_elsewhere
 from xesim.engine.grid import Grid
 from xesim.engine.log import Log
@@ -99,8 +99,12 @@ class Run(Drawable):
             raise ValueError(f'{what} needs the checks; launch without check="off"')
 
     def portability(self) -> Portability:
-        """What these very messages would break on each GPU."""
+        """What these very messages would break on each GPU. A compiled kernel has other messages on each of the
+        others, so only its own is listed: build it for them too.
+        """
         self._require("portability")
+        if self.program and self.program.compiled:
+            return Portability({self.arch.name: self.findings})
         return Portability({name: self._findings_on(arch) for name, arch in ARCHS.items()})
 
     @functools.cached_property
@@ -122,7 +126,7 @@ class Run(Drawable):
             for each in self._log.bindings.values()
             if each.buffer.space is MemSpace.local
         )
-        peak = peak_registers(self.program)[0] if self.program else None
+        peak = register_bytes_of(self.program, self.arch) if self.program else None
         return Cost(count_by_line(self._log), max(ends, default=0), peak, self.arch.register_budget_bytes, self._log)
 
     @property

@@ -20,6 +20,7 @@ import numpy as np
 
 from xesim.analysis.culprits import culprit_of
 from xesim.analysis.messages import binding_of, decode, sent_by
+from xesim.analysis.places import box_in
 from xesim.analysis.reach import FATES, MOVED, reach_of
 from xesim.engine.log import Binding, Entry
 from xesim.hardware.choices import MemSpace
@@ -119,17 +120,24 @@ class Trace:
             {
                 "heading": printable(heading(each)),
                 "message": printable(each.message),
-                "buffers": [at for at, bound in self._log.bindings.items() if bound.buffer.name == each.buffer],
-                "index": each.index and [int(at) for at in each.index],
-                "extent": each.extent and [int(count) for count in each.extent],
+                **self._elements(each),
                 "sides": list(self._sides(each)),
             }
             for each in listed_findings(self._run.findings)
         ]
 
+    def _elements(self, finding: Finding) -> dict[str, Any]:
+        boxes = {at: box for at, bound in self._log.bindings.items() if (box := box_in(bound, finding))}
+        named = [at for at, bound in self._log.bindings.items() if bound.buffer.name == finding.buffer]
+        index, extent = next(iter(boxes.values()), (finding.index, finding.extent))
+        return {
+            "buffers": named or list(boxes),
+            "index": index and [int(at) for at in index],
+            "extent": extent and [int(count) for count in extent],
+        }
+
     def _sides(self, finding: Finding) -> Iterator[dict[str, Any]]:
-        own = Party(finding.file, finding.line, finding.thread, finding.group)
-        for party in dict.fromkeys(filter(None, (own, finding.other))):
+        for party in dict.fromkeys(filter(None, (finding.party, finding.other))):
             if party.group in self._entries and party.thread is not None:
                 sent = self._group(party.group).by_thread.get(party.thread, [])
                 if culprit := culprit_of(finding, party, sent, self._log, self._run.arch):

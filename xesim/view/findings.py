@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from xesim.analysis.compare.damage import count_of
@@ -18,7 +19,7 @@ from xesim.view.descriptors import block_on_surface
 from xesim.view.folding import Folding
 from xesim.view.handovers import handover_panel
 from xesim.view.palette import NOTHING, PLAIN, RED, Swatch, guilty
-from xesim.view.panels import Panel, beside, note, prose, stack, table, titled
+from xesim.view.panels import Panel, beside, note, prose, stack, table, titled, with_tip
 from xesim.view.picture import Picture
 from xesim.view.source import excerpt, shortened
 from xesim.view.surfaces import Mark, surface_panel
@@ -73,24 +74,34 @@ def _advice(finding: Finding) -> Panel:
 
 def _body(finding: Finding) -> Panel:
     remarks: dict[str, dict[int, str]] = {}
-    for party in (Party(finding.file, finding.line, finding.thread, finding.group), finding.other):
+    for party in (finding.party, finding.other):
         if party and party.file:
-            who = "" if party.thread is None else f"thread {party.thread}, group {party.group}"
             lines = remarks.setdefault(party.file, {})
-            lines[party.line] = "; ".join(filter(None, (lines.get(party.line), who)))
+            lines[party.line] = "; ".join(filter(None, (lines.get(party.line), party.who)))
     for step in finding.handover.links if finding.handover else ():
         if step.where:
             remarks.setdefault(step.where.file, {}).setdefault(step.where.line, f"the {step.part}")
     times = note(f"{finding.count:,} times in all. This is the first.") if finding.count > 1 else None
     excerpts = [excerpt(file, lines) for file, lines in remarks.items()]
     drawings = handover_panel(finding.handover) if finding.handover else None, _elements(finding)
-    return stack(prose(finding.message, "strong", 130), *excerpts, *drawings, prose(finding.hint), times, gap=8)
+    chains = dict.fromkeys(_calls(each) for each in (finding.party, finding.other) if each)
+    advice = prose(finding.hint), note(finding.lack_of_lines)
+    return stack(prose(finding.message, "strong", 130), *excerpts, *chains, *drawings, *advice, times, gap=8)
+
+
+def _calls(party: Party) -> Panel | None:
+    """The chain in a line or two, and the whole of it for whoever points there."""
+    if not party.remarks:
+        return None
+    folded = note(f"{party.place}: {'; '.join(party.remarks)}.")
+    return with_tip(folded, "\n".join(map(str, party.calls)))
 
 
 def _elements(finding: Finding) -> Panel | None:
     """A window around them, so that the array's size does not matter."""
     if finding.block:
         return stack(block_on_surface(*finding.block), note("The block is drawn at row 0."), gap=2)
+    finding = _in_rows(finding)
     if not (finding.index and finding.shape and math.prod(finding.shape)):
         return None
     name, folding = label_of(finding.buffer or "array"), Folding(finding.shape, _VECTOR_ROW)
@@ -120,6 +131,16 @@ def _elements(finding: Finding) -> Panel | None:
         return near
     mark = Mark(left, top, right - left + 1, bottom - top + 1)
     return beside(near, surface_panel(f"All of {name}", folding.width, folding.height, None, [mark], _SWATCHES[-1]))
+
+
+def _in_rows(finding: Finding) -> Finding:
+    """A flat buffer as the matrix that a 2D surface makes of it, if it is whole rows."""
+    width = finding.row_length
+    if not (width and finding.index and finding.extent and finding.shape) or finding.shape[0] % width:
+        return finding
+    row, column = divmod(finding.index[0], width)
+    extent = 1, min(finding.extent[0], width - column)
+    return attrs.evolve(finding, index=(row, column), extent=extent, shape=(finding.shape[0] // width, width))
 
 
 def _within(numbers: Array, first: int, last: int) -> Array:

@@ -91,6 +91,12 @@ def link(text: str, target: object) -> Panel:
     return Panel(drawn.width, drawn.height, f'<g data-finding="{escape(json.dumps(target))}">{drawn.svg}</g>')
 
 
+def with_tip(panel: Panel, tip: str) -> Panel:
+    """A browser shows the tip to whoever points at the panel."""
+    title = "\n".join(map(escape, tip.splitlines()))
+    return attrs.evolve(panel, svg=f"<g><title>{title}</title>{panel.svg}</g>")
+
+
 def stack(*panels: Panel | None, gap: float = 12) -> Panel:
     """One under another."""
     shown = [panel for panel in panels if panel and panel.height]

@@ -104,7 +104,9 @@ def _cost(run: Run) -> Panel:
     shades = [(_BAR, cost.by_line[at].bytes_requested / (cost.total.bytes_requested or 1)) for at in lines]
     header = ["line", "source", "messages", *(_COLUMNS[field] for field in fields)]
     facts = [f"SLM: {cost.slm_bytes:,} bytes."]
-    if cost.peak_register_bytes:
+    if run.program and run.program.compiled:
+        facts.append(f"Compiled for SIMD {run.program.compiled.simd}, with {run.program.compiled.registers} registers.")
+    elif cost.peak_register_bytes:
         facts.append(f"Registers: at most {cost.peak_register_bytes:,} bytes live, of {cost.register_budget_bytes:,}.")
     if len(lines) < len(costliest):
         facts.append(f"Only the {_MOST_LINES} costliest of {len(costliest):,} lines are listed.")

@@ -25,6 +25,7 @@ RULES = (
         "loaded that cache line before. It is a warning if its fence keeps the lines of L1.",
         "Call fence() between the wait and the load.",
         "vISA LSC_FENCE",
+        compiled_hint="Put an acquire fence of device scope between the wait and the load.",
     ),
     Rule(
         "unflushed-release",
@@ -33,6 +34,7 @@ RULES = (
         'Give the fence op="evict" or op="clean".',
         "vISA LSC_FENCE; compute-runtime",
         "warning",
+        compiled_hint="Hand the data over with a fence that evicts L1, or store it uncached.",
     ),
     Rule(
         "atomic-overwrite",
@@ -52,6 +54,8 @@ RULES = (
         "All threads of a work-group reach each barrier.",
         "A GPU would hang. Give every thread the same loop bounds, and keep barriers out of branches.",
         "vISA BARRIER",
+        compiled_hint="A GPU may hang. Let every work-item of the group reach each barrier: keep barriers out of "
+        "branches, put none after an early return, and give all the same loop bounds.",
     ),
     Rule(
         "nbarrier-deadlock",
@@ -64,6 +68,7 @@ RULES = (
         "A thread waits at the work-group's barrier before it arrives there again.",
         "Call barrier_wait() after each barrier_arrive(), before the next arrival or barrier().",
         "SPV_INTEL_split_barrier",
+        compiled_hint="Wait after each arrival, before the next arrival or whole barrier.",
     ),
     Rule(
         "no-progress",

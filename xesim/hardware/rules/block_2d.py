@@ -13,9 +13,17 @@ _OVERREACH = ("surface-exceeds-buffer", "global-out-of-bounds", "view-out-of-bou
 
 
 def _rule(
-    name: str, condition: str, hint: str, source: str, severity: Severity = "error", explains: tuple[str, ...] = ()
+    name: str,
+    condition: str,
+    hint: str,
+    source: str,
+    severity: Severity = "error",
+    explains: tuple[str, ...] = (),
+    compiled_hint: str = "",
 ) -> Rule:
-    return Rule(f"block2d-{name}", condition, hint, source, severity, _WITH, explains=explains)
+    return Rule(
+        f"block2d-{name}", condition, hint, source, severity, _WITH, explains=explains, compiled_hint=compiled_hint
+    )
 
 
 _IN_GLOBAL_MEMORY = (
@@ -25,6 +33,7 @@ _IN_GLOBAL_MEMORY = (
         "Use unaligned_2d with alignment=1, or gathers and scatters.",
         "IPEX; cl_intel_subgroup_2d_block_io",
         archs=_WITHOUT,
+        compiled_hint="Use ordinary loads and stores.",
     ),
     _rule("element-size", "A unit has 1, 2, 4 or 8 bytes.", "Move wider data as several units.", _SPV),
     _rule(
@@ -90,6 +99,8 @@ _IN_GLOBAL_MEMORY = (
         "Subtract one from dwords 2, 3 and 4. TDesc's own arguments are the true sizes.",
         f"XeTLA tensor_descriptor.hpp; {_ESIMD}",
         explains=("block2d-width-multiple", "block2d-pitch-multiple", *_OVERREACH),
+        compiled_hint="ESIMD and raw messages take each less one, and OpenCL C takes the true sizes. Subtract one from "
+        "what is passed.",
     ),
     _rule(
         "block-width-multiple",

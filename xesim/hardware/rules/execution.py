@@ -9,12 +9,26 @@ RULES = (
         "xesim skipped those bytes, where a GPU would reach other data or take a page fault. Mend the offset, or mask "
         "what lies outside.",
         "vISA LSC_UNTYPED",
+        compiled_hint="xesim skipped those bytes, where a GPU would reach other data or take a page fault. Mend the "
+        "index, or guard the access with the array's size.",
     ),
     Rule(
         "view-out-of-bounds",
         "No access falls between the elements of a strided view.",
         "xesim skipped those bytes, where a GPU would reach what lies between. Keep to the view's own width, with its "
         "stride as the pitch.",
+        "xesim",
+    ),
+    Rule(
+        "read-only-store",
+        "A compiled kernel stores to no constant memory, and to no array that is read-only.",
+        "xesim dropped the store, where a GPU might fault or change the constant. Store to another buffer.",
+        "xesim",
+    ),
+    Rule(
+        "private-out-of-bounds",
+        "Every access of a compiled kernel to a private array stays inside the thread's private memory.",
+        "xesim skipped those bytes, where a GPU would reach another thread's. Mend the index, or enlarge the array.",
         "xesim",
     ),
     Rule(
@@ -30,6 +44,7 @@ RULES = (
         "xesim skipped those bytes. Mend the offset, or declare more in local_memory if they lie past the end.",
         "vISA execution model",
         explains=("slm-uninitialized-read",),
+        compiled_hint="xesim skipped those bytes. Mend the index, or give the local array more elements.",
     ),
     Rule(
         "offset-overflow",
@@ -49,24 +64,30 @@ RULES = (
         "No register that was never written reaches global memory, an address or a branch.",
         "Give it a value first: Tile(..., fill=0) or zeros.",
         "xesim",
+        compiled_hint="Give the variable, or each element of the private array, a value on every path to here.",
     ),
     Rule(
         "slm-uninitialized-read",
         "The same for SLM that was never written. A work-group starts with whatever was there.",
         "Write it first, with a barrier in between if another thread does.",
         "vISA execution model",
+        compiled_hint="Local memory does not start as zeros. Write it first, with a barrier in between if another "
+        "work-item does.",
     ),
     Rule(
         "masked-lane-undefined",
         "The same for the disabled lanes of a gather or an atomic, which are not zero.",
         "Select those lanes away with where. A gather can take other=0 instead.",
         "vISA LSC_UNTYPED; ESIMD function reference",
+        compiled_hint="Give the gather a pass-through value, or merge those lanes away.",
     ),
     Rule(
         "grf-out-of-range",
         "A register selection stays inside the vector that it is taken from.",
         "A read gives undefined values and a write is dropped. A GPU might clobber other registers.",
         "IPEX",
+        compiled_hint="A GPU would read or clobber other registers. Keep the index inside the private array or vector, "
+        "or a shuffle's inside the sub-group.",
     ),
     Rule(
         "grf-budget",
@@ -88,6 +109,7 @@ RULES = (
         "No integer is divided by zero.",
         "The result is undefined on a GPU. Guard the divisor, in masked-off lanes too.",
         "xesim",
+        compiled_hint="The result is undefined on a GPU. Guard the divisor.",
     ),
     Rule("assertion-failed", "Every assert in a kernel holds.", "The thread stopped there.", "xesim"),
     Rule(

@@ -32,6 +32,7 @@ RULES = (
         "A 1D block's address is a multiple of its unit, 4 or 8 bytes.",
         "Align the address, or use a gather or scatter.",
         f"{_XETLA}; {_ESIMD}",
+        compiled_hint="Align the pointer for its type, or read the bytes through a narrower type.",
     ),
     Rule(
         "block1d-pitch-align",
@@ -70,12 +71,15 @@ RULES = (
         "A lane that moves several units, or is atomic, has an address that is a multiple of the unit.",
         "Align the offsets and the pointer.",
         f"{_XETLA}; XeTLA limitations.md",
+        compiled_hint="Align the pointer for its type, or read the bytes through a narrower type.",
     ),
     Rule(
         "scatter-duplicate-address",
         "No two enabled lanes of a scatter write the same byte.",
         "Which lane wins is undefined. Mend the lane map, mask one off, or use an atomic.",
         "vISA SCATTER_SCALED",
+        compiled_hint="Which value is kept is undefined. Give each its own element, let only one write, or use an "
+        "atomic.",
     ),
     Rule(
         "atomic-tile-type",

@@ -22,7 +22,8 @@ intel/intel-extension-for-pytorch (IPEX); and intel/compute-runtime. "xesim" mar
 
 def _row(rule: Rule) -> str:
     gpus = "all" if len(rule.archs) == len(ARCHS) else ", ".join(rule.archs)
-    cells = (f"`{rule.id}`", rule.condition, gpus, "refused" if rule.refused else rule.severity, rule.hint, rule.source)
+    hint = rule.hint + f" *In a compiled kernel:* {rule.compiled_hint}" * bool(rule.compiled_hint)
+    cells = (f"`{rule.id}`", rule.condition, gpus, "refused" if rule.refused else rule.severity, hint, rule.source)
     return "| " + " | ".join(cell.replace("2**24", "2²⁴") for cell in cells) + " |"
 
 

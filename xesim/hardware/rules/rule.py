@@ -29,6 +29,8 @@ class Rule:
     """Whether breaking it is a `ConfigError`, because XeTLA would not compile it, and not a finding."""
     explains: tuple[str, ...] = ()
     """Rules whose findings at the same line are only consequences of this one's."""
+    compiled_hint: str = ""
+    """What to do in OpenCL C, SYCL or ESIMD, if `hint` is only for Python."""
 
     def finding(self, message: str, hint: str = "", severity: Severity | None = None, **where: Any) -> Finding:
         """A finding of this rule, with the rule's own hint unless a more exact one is given."""

@@ -1,0 +1,46 @@
+"""Who did something, and where: the thread and line, and in a compiled kernel the work-item and the calls."""
+
+from __future__ import annotations
+
+from xesim.analysis.dialects import dialect_of
+from xesim.engine.ledgers import register_at
+from xesim.engine.log import Log
+from xesim.hardware.dtypes import Array
+from xesim.hardware.findings import Call, Party
+from xesim.ir import operations as ops
+from xesim.ir.program import Origin
+
+
+def party_at(origin: Origin, log: Log, thread: int, group: int, channel: int | None = None) -> Party:
+    """`channel` is the statement's own, if only one of them is meant."""
+    ranges = log.launch and log.launch.grid.work_items
+    lane, ids = None, None
+    if ranges:
+        lanes = ranges.lanes_of(thread)
+        if ranges.simd > 1 and channel is not None and origin.first_lane is not None:
+            lane = origin.first_lane + channel if origin.first_lane + channel in lanes else None
+        step = -1 if dialect_of(log).is_slowest_first else 1
+        first, last = (lanes[0], lanes[-1]) if lane is None else (lane, lane)
+        ids = ranges.global_id(group, thread, first)[::step], ranges.global_id(group, thread, last)[::step]
+    return Party(
+        origin.file,
+        origin.line,
+        thread,
+        group,
+        work_items=ids,
+        lane=lane,
+        calls=tuple(Call(*each[:3], each in origin.stack, each.is_exact) for each in origin.calls),
+        instruction=" ".join(origin.instruction.split()) or None,
+    )
+
+
+def party_of(touch: Array, log: Log, offset: int | None = None) -> Party:
+    """Who made a record of a ledger, or just its access to one byte of the domain."""
+    instruction = log.sites[int(touch["site"])].instruction
+    channel = None if offset is None else channel_of(instruction.op, register_at(touch, offset))
+    return party_at(instruction.origin, log, int(touch["thread"]), int(touch["group"]), channel)
+
+
+def channel_of(op: ops.Operation, byte: int) -> int | None:
+    """The lane of a message that moves this byte of its data. A block belongs to no one lane."""
+    return byte // op.elem_bytes % op.lanes if isinstance(op, ops.SendLanes | ops.SendAtomic) else None
