@@ -64,7 +64,8 @@ class Binary:
             if (name := unread.pop()) in listings and name not in units:
                 units[name] = parse(self._with_scopes(listings[name]), self.arch.register_bytes)
                 unread += names_in(units[name], "fcall", "faddr")
-        return Code(units.pop(kernel), units, Sources(self.build.binary, self.build.dumps, kernel).find_stack)
+        sources = Sources(self.build.binary, self.build.dumps, kernel)
+        return Code(units.pop(kernel), units, sources.find_stack, sources.local_arrays())
 
     def _listings_of(self, kernel: str) -> dict[str, str]:
         if kernel not in self._listings:

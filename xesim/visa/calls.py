@@ -12,6 +12,7 @@ from xesim.ir.program import Frame, Origin
 from xesim.limits import MAX_CALL_DEPTH, MAX_VISA_INSTRUCTIONS
 from xesim.visa.errors import NotModelledError
 from xesim.visa.setup import Code
+from xesim.visa.sources import origin_of
 from xesim.visa.syntax import Direct, Mark, Name, Statement, Unit, Variable
 
 _FIRST_FUNCTION = 0x1000
@@ -72,7 +73,7 @@ class _Writer:
             if isinstance(statement, Mark):
                 self.items.append(targets[statement.name])
                 continue
-            origin = Origin(self._code.find_stack(unit, statement) + callers, instruction=statement.text)
+            origin = origin_of(self._code.find_stack(unit, statement) + callers, statement)
             line, opcode = Line(statement, origin), statement.opcode
             names = [each.text for each in statement.operands if isinstance(each, Name)]
             if opcode in ("goto", "jmp", "switchjmp"):
@@ -118,7 +119,7 @@ class _Writer:
             other = Target()
             if is_indirect:
                 self.items.append(Branch(line, other, function_address(self._code, name), is_inverted=True))
-            self.add(callee, routine, line.origin.stack)
+            self.add(callee, routine, line.origin.calls)
             if is_indirect:
                 self.items += [Branch(Line(Statement("goto", (), ()), line.origin), after), other]
         self.items += [line, after] if is_indirect else [after]

@@ -24,6 +24,8 @@ class Code:
     """Those that it may reach by stack calls, by name."""
     find_stack: Callable[[Unit, Statement], tuple[Frame, ...]]
     """The calls in the source that led to a statement, innermost first."""
+    local_arrays: tuple[Buffer, ...] = ()
+    """Those that the kernel declares in its own block of SLM, if debug information tells of them."""
 
 
 @attrs.frozen

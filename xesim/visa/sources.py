@@ -43,10 +43,10 @@ class Sources:
             self._stacks[unit] = dict(self._trace(unit))
         return self._stacks[unit].get(statement, ())
 
-    def local_arrays(self) -> list[Buffer]:
+    def local_arrays(self) -> tuple[Buffer, ...]:
         """Those that the kernel declares, by address."""
         debug = debug_units(self._binary).get(self._kernel)
-        return debug.local_arrays() if debug else []
+        return tuple(debug.local_arrays()) if debug else ()
 
     def _trace(self, unit: Unit) -> Iterator[tuple[Statement, Stack]]:
         routines = [[each for each in body if isinstance(each, Statement)] for body in unit.routines.values()]

@@ -42,6 +42,7 @@ _ADDRESSES = {
 }
 """Of the buffers that a driver makes for a launch."""
 _PAGE_BYTES = 4096
+_SLM_PADDING_BYTES = 4
 _BASES = {"const_base": CONSTANTS, "global_base": GLOBALS}
 _ZEROS = frozenset({"buffer_offset", "indirect_data_pointer", "scratch_pointer"})
 """Offsets into surfaces that no stateless kernel has, and what only the machine code's prologue reads."""
@@ -149,7 +150,7 @@ class Binding:
         """The kernel's own block comes first. Gives the pointer for each local parameter, by its index."""
         info, pointers = self._info, {}
         if info.slm_bytes:
-            self._slm.append(("SLM", uint8, (info.slm_bytes,), 0))
+            self._slm.append(self._describe_own_slm())
         alignments = {each.parameter: each.slm_alignment for each in info.fields if each.mode == "slm"}
         end, added = info.slm_bytes, info.slm_bytes * info.adds_slm_bytes
         for index, (parameter, value) in enumerate(zip(info.parameters, self._values, strict=True)):
@@ -163,6 +164,22 @@ class Binding:
                 self._slm.append((parameter.name, dtype, shape, address))
                 pointers[index], end = address - added, address + value.nbytes
         return pointers
+
+    def _describe_own_slm(self) -> tuple[Any, ...]:
+        """Several arrays are one buffer, since the code has only numbers for their addresses."""
+        nbytes, arrays = self._info.slm_bytes, self._kernel._code.local_arrays
+        if len(arrays) == 1 and round_up(arrays[0].nbytes, _SLM_PADDING_BYTES) >= nbytes:
+            return arrays[0].name, arrays[0].dtype, arrays[0].shape, 0
+        dtype = arrays[0].dtype if len({each.dtype for each in arrays}) == 1 else uint8
+        dtype = uint8 if nbytes % dtype.itemsize else dtype
+        return "SLM", dtype, (nbytes // dtype.itemsize,), 0
+
+    def _make_slm_buffer(self, index: int, name: str, *layout: Any) -> Buffer:
+        buffer, arrays = Buffer(name, index, MemSpace.local, *layout), self._kernel._code.local_arrays
+        if buffer.address or not arrays:
+            return buffer
+        members = () if name == arrays[0].name else arrays
+        return attrs.evolve(buffer, file=arrays[-1].file, line=arrays[-1].line, members=members)
 
     def _find_own(self, field: Field) -> Allocation:
         if field.kind in _BASES:
@@ -248,7 +265,7 @@ class Binding:
                     Buffer(name, index, MemSpace.global_, as_dtype(dtype), is_hidden=is_hidden)
                     for index, (name, dtype, is_hidden) in enumerate(described)
                 ]
-                buffers += [Buffer(name, indices[name], MemSpace.local, *rest) for name, *rest in self._slm]
+                buffers += [self._make_slm_buffer(indices[each[0]], *each) for each in self._slm]
                 setup = attrs.evolve(setup, buffers=tuple(buffers))
                 found = setup, _translator().translate(self._kernel._code, setup)
             programs[key] = found

@@ -11,6 +11,7 @@ import attrs
 
 from xesim.engine.assembly.observe import Options
 from xesim.engine.log import Log
+from xesim.engine.work_items import WorkItems
 from xesim.hardware.arch import get_arch
 from xesim.hardware.dtypes import int32, uint64
 from xesim.hardware.findings import Finding
@@ -106,7 +107,9 @@ def launch_raw(
         only_groups = [_linear_id(each, shape.group_counts[: shape.dimensions]) for each in listed]
     threads = shape.count_threads(info.simd)
     grid = make_grid(shape.group_counts[::-1], threads, only_groups, schedule, kernel.arch, cores, max_steps)
-    grid, workers = attrs.evolve(grid, threads=(threads,)), count_workers(workers)
+    sizes = shape.group_counts, shape.local_size, shape.global_offset
+    work_items = WorkItems(info.simd, shape.dimensions, *sizes, tuple(info.walk_order))
+    grid, workers = attrs.evolve(grid, threads=(threads,), work_items=work_items), count_workers(workers)
     trace = bool(trace or observer().trace)
     options = Options(checks.are_on, trace, follow=trace and checks.are_on, yield_at_messages=schedule is not None)
     bound = Binding(kernel, values, allocations, shape)
