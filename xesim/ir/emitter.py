@@ -19,7 +19,10 @@ class Dialect(Protocol):
     """What differs between a CPU and each kind of device."""
 
     def math(self, builder: Llvm, name: str, *operands: Llvm) -> Llvm:
-        """sqrt, exp, exp2, log, tanh, fma, fmod, floor or rint, of float or double."""
+        """sqrt, exp, exp2, log, tanh, fma, fmod, floor or rint, of float or double.
+
+        For compiled kernels, the engine's dialect has more: C's functions and LLVM's intrinsics, by their names.
+        """
 
     def from_half(self, builder: Llvm, bits: Llvm) -> Llvm:
         """The float for the 16 bits of an fp16."""

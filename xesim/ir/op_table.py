@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import attrs
 
 from xesim.hardware.choices import AtomicOp
 from xesim.hardware.dtypes import DType
-from xesim.ir import conversions
+from xesim.ir import conversions, rounding
 from xesim.ir.emitter import Dialect, Emitter, Llvm, splat
 
 Body = Callable[..., Llvm]
@@ -121,6 +123,16 @@ def _divmod(e: Emitter, a: Llvm, b: Llvm) -> tuple[Llvm, Llvm]:
     )
 
 
+def _dot_of_bytes(signs: tuple[str, ...], e: Emitter, a: Llvm, b: Llvm) -> Llvm:
+    """The sum of the products of two dwords' bytes. Each dword's are signed ("s") or unsigned ("u")."""
+
+    def byte(dword: Llvm, sign: str, index: int) -> Llvm:
+        at_top = e.ir.shl(dword, splat(24 - 8 * index, dword))
+        return (e.ir.ashr if sign == "s" else e.ir.lshr)(at_top, splat(24, dword))
+
+    return functools.reduce(e.ir.add, (e.ir.mul(byte(a, signs[0], i), byte(b, signs[1], i)) for i in range(4)))
+
+
 def _select(e: Emitter, condition: Llvm, a: Llvm, b: Llvm) -> Llvm:
     return e.ir.select(e.ir.icmp_unsigned("!=", condition, splat(0, condition)), a, b)
 
@@ -159,6 +171,22 @@ OPS = {
         Op("smear", INTEGER, conversions.smear),
         Op("select", ANY, _select, lambda condition, a, b: a if condition else b, "select"),
         Op("broadcast", ANY, lambda e, a: a, None, "move"),
+        # Only compiled kernels have these, so only the engine's dialect needs their functions.
+        *(Op(name, FLOAT, _math(name)) for name in ("log2", "sin", "cos", "ceil", "trunc")),
+        Op("count_ones", INTEGER, _math("ctpop")),
+        Op("leading_zeros", INTEGER, _math("ctlz")),
+        Op("reverse_bits", INTEGER, _math("bitreverse")),
+        *(
+            Op(f"dot4_{''.join(signs)}", INTEGER, functools.partial(_dot_of_bytes, signs))
+            for signs in itertools.product("su", repeat=2)
+        ),
+        Op("flush", FLOAT, rounding.flush),
+        Op("fma_once", FLOAT, rounding.fma_once),
+        *(
+            Op(f"{name}_{direction}", NUMBER if name == "convert" else FLOAT, functools.partial(body, direction))
+            for name, body in rounding.DIRECTED.items()
+            for direction in get_args(rounding.Direction)
+        ),
     )
 }
 

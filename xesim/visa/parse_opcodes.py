@@ -15,8 +15,7 @@ _ATOMICS = "iinc idec load store iadd isub smin smax umin umax icas fadd fsub fm
 _BF16_ATOMICS = "bfadd bfsub bfmin bfmax bfcas"
 
 _OPCODES_BY_FORMS = {
-    "ds": "movs fcvt cbit fbh fbl bfrev lzd frc rndd rndu rnde rndz inv log exp sqrt sqrtm rsqrt sin cos tanh sigm"
-    " asin acos atan",
+    "ds": "movs fcvt cbit fbh fbl bfrev lzd frc rndd rndu rnde rndz inv log exp sqrt sqrtm rsqrt sin cos tanh sigm",
     "ds dp": "mov",
     "ds pp": "not",
     "dss": "add avg mul mulh div divm mod pow shl shr asr rol ror min max sel srnd sad2 addr_add",
@@ -66,6 +65,7 @@ _UNMODELLED = {
     ),
     "graphics instructions": ("rt_write", "rt_read", "urb_write", "lsc_apndctr", "plane", "line", "dp2", "dp3", "dph"),
     "the instructions of GPUs after Xe2": ("bdpas", "dnscl", "lfsr", "shfl_idx4", "raw_sendg", "lsc_extended_cache"),
+    "the inverse trigonometric instructions, which no Xe GPU has,": ("asin", "acos", "atan"),
     "calls between separately compiled kernels": ("fccall",),
 }
 _RAY_TRACING_UNITS = ("7", "8")

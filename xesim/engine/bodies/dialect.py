@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from xesim.ir.emitter import F32, F64, I16, I32, I64, Llvm, shaped_like, splat
 
-_INTRINSICS = {"sqrt", "fma", "floor", "rint"}
+_INTRINSICS = {"sqrt", "fma", "floor", "ceil", "trunc", "rint", "fabs", "ctpop", "ctlz", "bitreverse"}
 _POWERS = {"exp2": 1.0, "exp": math.log2(math.e)}
 _TAYLOR = [math.log(2) ** power / math.factorial(power) for power in range(9)]
 """Of 2 ** x. Up to x = 1/2, what is left out is under a hundredth of fp32's last place."""
@@ -16,9 +16,10 @@ _ROUNDER = 1.5 * 2**52 + 1023
 """Adding it leaves the nearest integer, as a biased exponent, in the low bits of a double."""
 
 
-def _declare(builder: Llvm, name: str, operand: Llvm, arity: int) -> Llvm:
+def _declare(builder: Llvm, name: str, *parameters: Llvm) -> Llvm:
+    """A function whose result has the type of its first parameter."""
     module = builder.module
-    return module.globals.get(name) or ir.Function(module, ir.FunctionType(operand, [operand] * arity), name)
+    return module.globals.get(name) or ir.Function(module, ir.FunctionType(parameters[0], parameters), name)
 
 
 def _power(builder: Llvm, exponent: Llvm, scale: float) -> Llvm:
@@ -50,10 +51,12 @@ class CpuDialect:
         element = kind.element if is_vector else kind
         if name in _INTRINSICS:
             suffix = (f"v{kind.count}" if is_vector else "") + element.intrinsic_name
-            return builder.call(_declare(builder, f"llvm.{name}.{suffix}", kind, len(operands)), operands)
+            if name == "ctlz":
+                operands += (ir.IntType(1)(0),)  # its result is defined for zero too
+            return builder.call(_declare(builder, f"llvm.{name}.{suffix}", *(each.type for each in operands)), operands)
         if name in _POWERS and element == F32:
             return _power(builder, operands[0], _POWERS[name])
-        function = _declare(builder, name + "f" * (element == F32), element, len(operands))
+        function = _declare(builder, name + "f" * (element == F32), *[element] * len(operands))
         if not is_vector:
             return builder.call(function, operands)
         result = ir.Constant(kind, None)
