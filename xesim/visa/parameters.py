@@ -82,7 +82,7 @@ def parameters_for(
 
 def map_addresses(spans: dict[int, tuple[int, int]]) -> list[Range]:
     """Gives every address to the first buffer that holds it, or else to the nearest, or else to none."""
-    rank = {index: at for at, index in enumerate(spans)}
+    rank = {index: (nbytes == 0, at) for at, (index, (_, nbytes)) in enumerate(spans.items())}
     edges = sorted(
         (edge, is_end, index)
         for index, (start, nbytes) in spans.items()

@@ -8,7 +8,7 @@ from xesim.hardware.dtypes import uint8, uint64
 from xesim.ir import operations as ops
 from xesim.ir.program import Compiled, Program
 from xesim.ir.simplify import drop_unused
-from xesim.visa import lanes, sync
+from xesim.visa import arithmetic, lanes, sync
 from xesim.visa.addresses import resolve
 from xesim.visa.builder import TRUE
 from xesim.visa.calls import function_address, write_out
@@ -23,7 +23,7 @@ from xesim.visa.thread import Thread
 
 __all__ = ["parameters_for", "translate"]
 
-_HANDLERS: dict[str, Callable[[Step], None]] = {**lanes.HANDLERS, **sync.HANDLERS}
+_HANDLERS: dict[str, Callable[[Step], None]] = {**arithmetic.HANDLERS, **lanes.HANDLERS, **sync.HANDLERS}
 
 
 def translate(code: Code, setup: Setup) -> Program:
