@@ -4,10 +4,12 @@ DPEX_PYTHON ?= python3.11
 BIN := .venv/bin
 DPEX_BIN := .venv-dpex/bin
 OCLOC := .venv-dpex/ocloc/ocloc
+ICPX ?= $(or $(shell command -v icpx),$(abspath .venv-icpx/bin/icpx))
+SYCL_TLA_WHEELS ?= $(abspath .venv-sycl-tla)
 ENGINE_TESTS := tests/engine/test_messages.py tests/engine/test_threads.py tests/engine/test_memory_safety.py \
 	tests/faults tests/ordering tests/checker/test_handover_oracle.py
 
-.PHONY: demo test test-wheel test-ptx test-cuda test-device lint bench notebooks clean
+.PHONY: demo test test-wheel test-ptx test-cuda test-device test-apps lint bench notebooks clean
 
 demo: .venv/installed
 	$(BIN)/xesim demo
@@ -36,6 +38,12 @@ test-device: .venv-dpex/installed
 	$(DPEX_BIN)/pytest -n auto $(ENGINE_TESTS)
 	$(DPEX_BIN)/pytest tests/notebooks -k 08
 
+# Whole programs under `xesim exec`, with those that are too slow for test-device. icpx takes 3 GB.
+test-apps: export XESIM_OCLOC ?= $(abspath $(OCLOC))
+test-apps: .venv-dpex/installed $(ICPX) $(SYCL_TLA_WHEELS)
+	test -x $(XESIM_OCLOC) || $(DPEX_BIN)/xesim get-ocloc $(dir $(OCLOC))
+	ICPX=$(ICPX) SYCL_TLA_WHEELS=$(SYCL_TLA_WHEELS) $(DPEX_BIN)/pytest -n auto --dist loadscope tests/apps
+
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -61,6 +69,12 @@ notebooks: .venv/notebooks-installed
 	$(DPEX_PYTHON) -m venv .venv-dpex
 	$(DPEX_BIN)/pip install --quiet --editable ".[dpex,test]"
 	touch $@
+
+$(abspath .venv-icpx/bin/icpx):
+	micromamba create --yes --quiet --prefix $(abspath .venv-icpx) --channel conda-forge dpcpp_impl_linux-64=2025.3
+
+$(SYCL_TLA_WHEELS): | .venv-dpex/installed
+	$(DPEX_BIN)/pip install --quiet --no-deps --target $@ sycl-tla==0.9.1 'mkl-include==2025.3.*' 'onemkl-sycl-include==2025.3.*'
 
 clean:
 	rm -rf .venv* build *.egg-info .*_cache .hypothesis

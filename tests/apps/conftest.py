@@ -1,0 +1,47 @@
+"""Builds SYCL programs. A test that does so is slow, and so runs in `make test-apps` and not in CI."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "icpx" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def icpx(request):
+    """`icpx(source, *flags)` gives the path of the program. A build takes long, so pytest's cache keeps it."""
+    compiler = shutil.which(os.environ.get("ICPX", "icpx"))
+    assert compiler, "there is no icpx on the path or in ICPX; `make test-apps` gets one"
+    version = subprocess.run([compiler, "--version"], capture_output=True, check=True).stdout
+    runtime = Path(compiler).resolve().parents[1] / "lib"
+
+    def build(source, *flags):
+        command = [compiler, "-fsycl", str(source), f"-Wl,-rpath,{runtime}", *map(str, flags)]
+        beside = [source.parent / each for each in re.findall(r'#include "(.+)"', source.read_text())]
+        contents = [each.read_bytes() for each in (source, *beside) if each.exists()]
+        digest = hashlib.sha256(repr((version, command, contents)).encode()).hexdigest()[:16]
+        program = request.config.cache.mkdir(f"icpx-{digest}") / source.stem
+        if not program.exists():
+            done = subprocess.run([*command, "-o", program], capture_output=True, text=True, check=False)
+            assert done.returncode == 0, done.stderr
+        return program
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def sycl_tla_wheels():
+    """The folder into which the wheels of sycl-tla and of oneMKL's headers were unpacked."""
+    folder = Path(os.environ.get("SYCL_TLA_WHEELS", ".venv-sycl-tla"))
+    assert folder.is_dir(), f"there is no folder {folder}; `make test-apps` makes it"
+    return folder.resolve()
