@@ -32,6 +32,16 @@ def surface_field(size: int) -> int:
     return ((size - 1) & (SURFACE_LIMIT - 1)) + 1
 
 
+def encode_shape(width: int, height: int, array_len: int) -> int:
+    """The descriptor's dword for the shape of its blocks."""
+    return width - 1 | height - 1 << 8 | array_len - 1 << 16
+
+
+def decode_shape(dword: int) -> tuple[int, int, int]:
+    """The width, the height and the number of the blocks."""
+    return (dword & 0xFF) + 1, (dword >> 8 & 0xFF) + 1, (dword >> 16 & 0xF) + 1
+
+
 @attrs.frozen
 class Block2d:
     """What one message moves: `array_len` blocks side by side, in memory terms and message units."""
@@ -42,6 +52,12 @@ class Block2d:
     array_len: int = 1
     transpose: bool = False
     vnni: bool = False
+
+    @property
+    def can_be_encoded(self) -> bool:
+        """Whether a descriptor can hold its shape."""
+        shape = self.width, self.height, self.array_len
+        return all(1 <= size <= limit for size, limit in zip(shape, BLOCK_LIMITS.values(), strict=True))
 
     @property
     def register_index(self) -> Array:
@@ -88,7 +104,7 @@ class Descriptor:
 
     def encode(self) -> list[int]:
         """Its 16 dwords."""
-        block = self.block_width - 1 | self.block_height - 1 << 8 | self.array_len - 1 << 16
+        block = encode_shape(self.block_width, self.block_height, self.array_len)
         sizes = (self.width_bytes - 1, self.height - 1, self.pitch_bytes - 1)
         dwords = [uint32.wrap(field) for field in (self.base, self.base >> 32, *sizes, self.x, self.y, block)]
         return dwords + [0] * (DESCRIPTOR_DWORDS - len(dwords))
@@ -100,5 +116,4 @@ class Descriptor:
             raise ValueError(f"a descriptor has 16 dwords, of which the first 8 will do; got {len(dwords)}")
         low, high, width, height, pitch, x, y, block = (uint32.wrap(int(dword)) for dword in dwords[:8])
         width, height, pitch = (uint32.wrap(size + 1) for size in (width, height, pitch))
-        shape = ((block & 0xFF) + 1, (block >> 8 & 0xFF) + 1, (block >> 16 & 0xF) + 1)
-        return cls(low | high << 32, width, height, pitch, int32.wrap(x), int32.wrap(y), *shape)
+        return cls(low | high << 32, width, height, pitch, int32.wrap(x), int32.wrap(y), *decode_shape(block))

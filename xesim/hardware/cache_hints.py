@@ -51,3 +51,8 @@ class CacheHints:
                 f"cache-hint-{action}: no {action} message has l1={l1!r} with l2={l2!r}; use one of {legal}"
             )
         return cls(*pair)
+
+    @classmethod
+    def decode(cls, code: int, *, writes: bool) -> CacheHints:
+        """From their three bits in a message word."""
+        return cls(*map(CacheHint, (_STORE if writes else _LOAD)[code]))

@@ -48,6 +48,11 @@ def message_fields(step: Step, unit: int) -> dict[str, Any]:
     return {"buffers": frozenset(), "space": space, "elem_bytes": unit, "hints": pair}
 
 
+def spell_hints(hints: CacheHints) -> list[str]:
+    """The suffixes that ask for them."""
+    return [next(name for name in _HINTS if _HINTS[name] is each) for each in (hints.l1, hints.l2)]
+
+
 def _operands(step: Step) -> tuple[Address, Data]:
     match step.statement.operands[:2]:
         case (Address() as address, Data() as data) | (Data() as data, Address() as address):

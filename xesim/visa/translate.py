@@ -8,8 +8,9 @@ from xesim.hardware.dtypes import uint8, uint64
 from xesim.ir import operations as ops
 from xesim.ir.program import Compiled, Program
 from xesim.ir.simplify import drop_unused
-from xesim.visa import arithmetic, lanes, sync
+from xesim.visa import arithmetic, blocks, dpas, lanes, named_barriers, raw_sends, sync
 from xesim.visa.addresses import resolve
+from xesim.visa.block_shapes import give_shapes
 from xesim.visa.builder import TRUE
 from xesim.visa.calls import function_address, write_out
 from xesim.visa.first_values import define_variables
@@ -23,7 +24,11 @@ from xesim.visa.thread import Thread
 
 __all__ = ["parameters_for", "translate"]
 
-_HANDLERS: dict[str, Callable[[Step], None]] = {**arithmetic.HANDLERS, **lanes.HANDLERS, **sync.HANDLERS}
+_HANDLERS: dict[str, Callable[[Step], None]] = {
+    opcode: handler
+    for module in (arithmetic, blocks, dpas, lanes, named_barriers, raw_sends, sync)
+    for opcode, handler in module.HANDLERS.items()
+}
 
 
 def translate(code: Code, setup: Setup) -> Program:
@@ -34,7 +39,8 @@ def translate(code: Code, setup: Setup) -> Program:
     masks = Structurer(thread, segments, lambda step: handlers.get(step.statement.opcode, _refuse)(step)).write()
     inputs, given = thread.give_first_values()
     definitions = define_variables(thread.registers.storage.values(), given, segments)
-    body = resolve(drop_unused([*inputs, *definitions, *masks, *thread.build.body]), setup, parameters)
+    body = drop_unused([*inputs, *definitions, *masks, *thread.build.body])
+    body = resolve(give_shapes(body), setup, parameters)
     compiled = Compiled(setup.simd, setup.registers)
     return Program(code.kernel.name, parameters._asdict(), thread.ids, setup.buffers, drop_unused(body), compiled)
 

@@ -191,6 +191,12 @@ _IN_GLOBAL_MEMORY = (
         f"vISA LSC_UNTYPED; {_SPV}",
         "warning",
     ),
+    _rule(
+        "payload-shape",
+        "A payload that is made at run time has a shape that fills its message's registers.",
+        "Give the payload the shape that the message is for. xesim does not send the message.",
+        "vISA LSC_UNTYPED",
+    ),
 )
 _GLOBAL_ONLY = Rule(
     "block2d-global-only",
