@@ -135,7 +135,7 @@ def test_b15_a_guard_that_drops_valid_stores():
 
 
 def test_every_rule_has_a_pair():
-    tested_elsewhere = "check-incomplete", "read-only-store", "private-out-of-bounds"
+    tested_elsewhere = "check-incomplete", "read-only-store", "private-out-of-bounds", "block2d-payload-shape"
     assert {*(pair.rule for pair in PAIRS), *REFUSALS, *DESCRIPTORS, *tested_elsewhere} == set(RULES)
     assert set(REFUSALS) == {rule.id for rule in RULES.values() if rule.refused}
 
