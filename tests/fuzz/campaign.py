@@ -7,7 +7,7 @@ import multiprocessing
 import sys
 import traceback
 
-TARGETS = ("engine", "cpp_types", "dumps")
+TARGETS = ("engine", "cpp_types", "dumps", "listings")
 """Modules of this package, each with a `check(seed)`."""
 
 _SEEDS_PER_PROCESS = 20_000

@@ -13,8 +13,14 @@ from tests.fuzz.guards import Guarded
 
 @pytest.mark.parametrize(
     ("target", "seeds"),
-    [("engine", range(300)), ("engine", range(300, 1300, 25)), ("cpp_types", range(2000)), ("dumps", range(2000))],
-    ids=["small programs", "large programs", "C++ types", "dumps"],
+    [
+        ("engine", range(300)),
+        ("engine", range(300, 1300, 25)),
+        ("cpp_types", range(2000)),
+        ("dumps", range(2000)),
+        ("listings", range(2000)),
+    ],
+    ids=["small programs", "large programs", "C++ types", "dumps", "vISA"],
 )
 def test_no_seed_fails(target, seeds):
     assert list(failing_seeds(check_of(target), seeds)) == []
