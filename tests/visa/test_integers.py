@@ -195,7 +195,8 @@ def test_truth_tables():
         ("sel (M1, 16) {d} {0} {1}", "d", "d d", lambda a, b: a),
         *(
             (
-                f".decl Q v_type=P num_elts=16\nsetp (M1, 16) P {{0}}\nsetp (M1, 16) Q {{1}}\n{line}\n(P) mov (M1, 16) {{d}} 1:d",
+                f".decl Q v_type=P num_elts=16\nsetp (M1, 16) P {{0}}\n"
+                f"setp (M1, 16) Q {{1}}\n{line}\n(P) mov (M1, 16) {{d}} 1:d",
                 "d",
                 "ud ud",
                 lambda a, b, function=function: function(a, b) & 1,

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from xesim.hardware.cache_hints import CacheHints
@@ -15,7 +18,12 @@ from xesim.ir.values import Value
 from xesim.visa import private
 from xesim.visa.setup import IMPLICIT_ARGUMENTS
 from xesim.visa.step import Step
-from xesim.visa.syntax import Address, Data, Direct, Null
+from xesim.visa.syntax import Address, Data, Direct, Null, Operand
+
+NO_SURFACES = (
+    "xesim does not model messages to a surface; give the kernel pointers, or build ESIMD's accessors with "
+    "-fsycl-esimd-force-stateless-mem"
+)
 
 _HINTS = {
     "df": CacheHint.none,
@@ -43,9 +51,12 @@ def message_fields(step: Step, unit: int) -> dict[str, Any]:
     kind, *hints = step.statement.suffixes or ("",)
     if kind not in ("ugm", "ugml", "slm") or not _HINTS.keys() >= set(hints):
         step.refuse("xesim does not model such a message")
-    space = MemSpace.local if kind == "slm" else MemSpace.global_
     pair = CacheHints(*(_HINTS[each] for each in hints[:1] + hints[1:][-1:]))
-    return {"buffers": frozenset(), "space": space, "elem_bytes": unit, "hints": pair}
+    return fields_for(MemSpace.local if kind == "slm" else MemSpace.global_, unit, pair)
+
+
+def fields_for(space: MemSpace, unit: int, hints: CacheHints) -> dict[str, Any]:
+    return {"buffers": frozenset(), "space": space, "elem_bytes": unit, "hints": hints}
 
 
 def spell_hints(hints: CacheHints) -> list[str]:
@@ -65,7 +76,7 @@ def _addresses(step: Step, address: Address, data: Data) -> Value:
     """Of each channel, as uint64."""
     build = step.build
     if address.model not in ("flat", "ss", "arg"):
-        step.refuse("xesim does not model surfaces; build with -cl-intel-greater-than-4GB-buffer-required")
+        step.refuse(NO_SURFACES)
     is_strided, dtype = step.statement.opcode.endswith("_strided"), UNSIGNED[address.bits // 8]
     base = Direct(address.base.variable, dtype, address.base.start, vertical=not is_strided)
     found = step.read(base) if dtype is not uint16 else build.convert(step.read(base), uint32)
@@ -83,10 +94,15 @@ def _addresses(step: Step, address: Address, data: Data) -> Value:
     return build.spread(found, step.statement.size)
 
 
+def _pitch_bytes(step: Step, data: Data) -> int:
+    """Each unit of a vector starts a register."""
+    return round_up(step.statement.size * data.register_bytes, step.arch.register_bytes)
+
+
 def _registers_of(step: Step, data: Data, registers: Direct, dtype: DType) -> Direct:
-    """Each unit of a vector starts a register. A narrow unit lies in one end of its channel's dword."""
+    """A narrow unit lies in one end of its channel's dword."""
     size, apart = step.statement.size, data.register_bytes // dtype.itemsize
-    pitch = round_up(size * data.register_bytes, step.arch.register_bytes) // dtype.itemsize
+    pitch = _pitch_bytes(step, data) // dtype.itemsize
     start = registers.start + data.is_high * (data.register_bytes - dtype.itemsize)
     return Direct(registers.variable, dtype, start, pitch, size, apart)
 
@@ -106,23 +122,40 @@ def _write_data(step: Step, data: Data, found: Value) -> None:
 
 def _transfer(step: Step) -> None:
     address, data = _operands(step)
-    is_store, dtype = "store" in step.statement.opcode, UNSIGNED[data.unit]
-    action = "store" if is_store else "prefetch" if isinstance(data.registers, Null) else "load"
     fields, where = message_fields(step, data.unit), _addresses(step, address, data)
-    fields["action"] = action
+    transfer(step, fields, where, data, is_store="store" in step.statement.opcode)
+
+
+def transfer(step: Step, fields: dict[str, Any], where: Value, data: Data, *, is_store: bool) -> None:
+    """A load, a store or a prefetch, at the address that each channel has in `where`."""
     if is_store and isinstance(data.registers, Null):
         step.refuse("a store has no data")
+    fields = {**fields, "action": "store" if is_store else "prefetch" if isinstance(data.registers, Null) else "load"}
     if data.is_transposed:
         _block(step, ops.SendBlock1d(**fields, count=data.vector), where, data.registers)
         return
-    lanes = step.statement.size
-    op, enabled = ops.SendLanes(**fields, lanes=lanes, vector=data.vector), step.build.spread(step.enabled, lanes)
+    for first, part in _runs(step, data):
+        op = ops.SendLanes(**fields, lanes=step.statement.size, vector=part.vector)
+        _lanes(step, op, step.build.compute("add", where, first * data.unit), part)
+
+
+def _runs(step: Step, data: Data) -> Iterator[tuple[int, Data]]:
+    """The units of a lane that follow each other in memory: the first of each run, and the run's data."""
+    for skipped, pairs in itertools.groupby(enumerate(data.units), lambda pair: pair[1] - pair[0]):
+        positions, registers = [position for position, _ in pairs], data.registers
+        if isinstance(registers, Direct):
+            registers = attrs.evolve(registers, start=registers.start + positions[0] * _pitch_bytes(step, data))
+        yield positions[0] + skipped, attrs.evolve(data, registers=registers, vector=len(positions), chosen=())
+
+
+def _lanes(step: Step, op: ops.SendLanes, where: Value, data: Data) -> None:
+    dtype, enabled = UNSIGNED[data.unit], step.build.spread(step.enabled, op.lanes)
     if isinstance(data.registers, Null):
         step.send(op, where, enabled)
-    elif is_store:
+    elif op.writes:
         step.send(op, where, enabled, _read_data(step, data, data.registers, dtype))
     else:
-        step.send(op, where, enabled, result=(found := Value(dtype, lanes * data.vector)))
+        step.send(op, where, enabled, result=(found := Value(dtype, op.lanes * op.vector)))
         _write_data(step, data, found)
 
 
@@ -146,21 +179,28 @@ def atomic_type(op: AtomicOp, unit: int) -> DType:
 
 def _atomic(step: Step) -> None:
     address, data = _operands(step)
-    build, lanes, op = step.build, step.statement.size, _ATOMICS[step.statement.opcode]
-    dtype = atomic_type(op, data.unit)
+    fields, where = message_fields(step, data.unit), _addresses(step, address, data)
+    given = step.statement.operands[:1:-1]  # a comparison's first operand is what it expects
+    atomic(step, _ATOMICS[step.statement.opcode], fields, where, data, given)
+
+
+def atomic(
+    step: Step, op: AtomicOp, fields: dict[str, Any], where: Value, data: Data, given: Sequence[Operand]
+) -> None:
+    """`given` has the op's value and then what it expects, as far as it takes them. `data` gets what it found."""
+    build, lanes, dtype = step.build, step.statement.size, atomic_type(op, data.unit)
     if dtype is uint8 or data.vector > 1:
         step.refuse("xesim does not model an atomic of such a size")
-    given = [_read_data(step, data, each, dtype) for each in step.statement.operands[2:] if isinstance(each, Direct)]
+    values = [_read_data(step, data, each, dtype) for each in given if isinstance(each, Direct)]
     one = build.spread(build.constant(1, dtype), lanes)
-    value, expected = (*reversed(given), one, one)[:2]  # a comparison's first operand is what it expects
-    send = ops.SendAtomic(**message_fields(step, data.unit), op=op, lanes=lanes)
-    where, enabled = _addresses(step, address, data), build.spread(step.enabled, lanes)
+    value, expected = (*values, one, one)[:2]
+    send, enabled = ops.SendAtomic(**fields, op=op, lanes=lanes), build.spread(step.enabled, lanes)
     step.send(send, where, enabled, value, expected, result=(found := Value(dtype, lanes)))
     _write_data(step, data, found)
 
 
 HANDLERS = {
-    **dict.fromkeys(("lsc_load", "lsc_load_strided"), _transfer),
-    **dict.fromkeys(("lsc_store", "lsc_store_strided", "lsc_store_uncompressed"), _transfer),
+    **dict.fromkeys(("lsc_load", "lsc_load_quad", "lsc_load_strided"), _transfer),
+    **dict.fromkeys(("lsc_store", "lsc_store_quad", "lsc_store_strided", "lsc_store_uncompressed"), _transfer),
     **dict.fromkeys(_ATOMICS, _atomic),
 }

@@ -251,10 +251,9 @@ class OperandReader:
         unit = int(bits) // 8
         if (widened and unit > 2) or (high and unit != 2):
             raise ListingError(f"{text[:60]!r} is not a message's data")
-        if channels and not "xyzw".startswith(channels):
-            raise NotModelledError("a message that skips some of its four channels is not modelled")
-        count = len(channels) if channels else int(vector or 1)
-        return syntax.Data(self._read_raw(registers), unit, 4 if widened else unit, count, bool(transposed), bool(high))
+        chosen = tuple(at for at, letter in enumerate("xyzw") if letter in (channels or ""))
+        form = unit, 4 if widened else unit, len(chosen) or int(vector or 1), bool(transposed), bool(high), chosen
+        return syntax.Data(self._read_raw(registers), *form)
 
     def _read_block(self, text: str) -> syntax.BlockData:
         registers, bits, blocks, width, height, order, vnni = _match(_BLOCK, text, "a 2D block").groups()

@@ -72,5 +72,4 @@ HANDLERS = {
     "barrier": _barrier,
     "sbarrier": _split_barrier,
     "fence_sw": _nothing,
-    "yield": _nothing,
 }

@@ -5,6 +5,7 @@ Aliases are already followed, and rows and columns are already bytes.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import attrs
@@ -115,6 +116,12 @@ class Data:
     is_transposed: bool = False
     is_high: bool = False
     """Whether a 16-bit unit lies in the upper half of its dword."""
+    chosen: tuple[int, ...] = ()
+    """Which of the four units after a channel's address those are, if the message chooses."""
+
+    @property
+    def units(self) -> Sequence[int]:
+        return self.chosen or range(self.vector)
 
 
 @attrs.frozen

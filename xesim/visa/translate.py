@@ -8,7 +8,7 @@ from xesim.hardware.dtypes import uint8, uint64
 from xesim.ir import operations as ops
 from xesim.ir.program import Compiled, Program
 from xesim.ir.simplify import drop_unused
-from xesim.visa import arithmetic, blocks, dpas, lanes, named_barriers, raw_sends, sync
+from xesim.visa import arithmetic, blocks, dpas, lanes, named_barriers, older_messages, raw_sends, sync
 from xesim.visa.addresses import resolve
 from xesim.visa.block_shapes import give_shapes
 from xesim.visa.builder import TRUE
@@ -26,7 +26,7 @@ __all__ = ["parameters_for", "translate"]
 
 _HANDLERS: dict[str, Callable[[Step], None]] = {
     opcode: handler
-    for module in (arithmetic, blocks, dpas, lanes, named_barriers, raw_sends, sync)
+    for module in (arithmetic, blocks, dpas, lanes, named_barriers, older_messages, raw_sends, sync)
     for opcode, handler in module.HANDLERS.items()
 }
 
