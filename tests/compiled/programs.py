@@ -23,7 +23,7 @@ GROUPS = 2
 FEATURES = ("private", "table", "helper", "vector", "cells", "atomic", "shared", "tally", "sub_group", "math")
 _CELLS = 4
 """The elements of `cells` that each work-item owns."""
-_DTYPES = dict(zip(INTEGERS + FLOATS, "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split(), strict=True))
+_DTYPES = dict(zip(INTEGERS + FLOATS, ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"], strict=True))
 
 
 class Function(NamedTuple):

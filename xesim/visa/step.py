@@ -9,6 +9,7 @@ from typing import NoReturn
 import attrs
 import numpy as np
 
+from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import UNSIGNED, DType, bool_, int16, int32, uint16, uint32, uint64
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
@@ -18,6 +19,7 @@ from xesim.visa.builder import TRUE
 from xesim.visa.errors import NotModelledError
 from xesim.visa.private import OUTSIDE
 from xesim.visa.regions import shape_in, shape_of
+from xesim.visa.slm_tag import without_tag
 from xesim.visa.syntax import Address, AddressOf, Direct, Flags, Immediate, Indirect, Null, Operand, Statement, Variable
 from xesim.visa.thread import Thread
 
@@ -147,6 +149,8 @@ class Step:
     def send(self, op: ops.Send, address: Value, *operands: Value, result: Value | None = None) -> None:
         """A message to one address, or to one for each lane. `operands` are those that follow the address."""
         is_scratch = any(isinstance(each, Address) and each.model == "ss" for each in self.statement.operands)
+        if op.space is MemSpace.local and self.thread.has_slm_tag:
+            address = without_tag(self.build, address)
         unresolved = Unresolved(attrs.evolve(op, is_compiled=True), is_private=is_scratch)
         self.build.body.append(Instruction(unresolved, (address, *operands), result, self.build.origin))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from xesim.ir import operations as ops
 from xesim.ir.program import Body, Ids, Instruction
 from xesim.ir.values import Region, Value
 from xesim.visa.builder import TRUE, Builder
+from xesim.visa.flow import Segment
 from xesim.visa.parameters import Parameters
 from xesim.visa.regions import shape_of
 from xesim.visa.registers import Registers, Storage
 from xesim.visa.setup import Setup
+from xesim.visa.slm_tag import may_have_tag
 from xesim.visa.syntax import Direct, Input, Unit, Variable
 
 CHANNELS = 32
@@ -28,7 +31,7 @@ _TICKS_TO_A_READ = 1000
 
 
 class Thread:
-    def __init__(self, kernel: Unit, setup: Setup, parameters: Parameters) -> None:
+    def __init__(self, kernel: Unit, setup: Setup, parameters: Parameters, segments: Sequence[Segment]) -> None:
         self.name, self.setup, self.parameters, self._inputs = kernel.name, setup, parameters, kernel.inputs
         self.build = Builder()
         self.registers = Registers(self.build)
@@ -39,6 +42,7 @@ class Thread:
         self.mask = self.dispatched
         """Those that are on. TRUE stands for all."""
         self.control = 0
+        self.has_slm_tag = may_have_tag(segments)
         self.pointees: dict[tuple[Variable, int], Variable] = {}
         """The variable that each element of an address register was last pointed into, by the element's byte."""
 

@@ -34,7 +34,7 @@ _HANDLERS: dict[str, Callable[[Step], None]] = {
 def translate(code: Code, setup: Setup) -> Program:
     """Whatever it does not model is a `NotModelledError`, even where no thread would come."""
     parameters, segments = Parameters.of(setup), find_segments(write_out(code))
-    thread = Thread(code.kernel, setup, parameters)
+    thread = Thread(code.kernel, setup, parameters, segments)
     handlers = {**_HANDLERS, "faddr": lambda step: _take_address(code, step), "ifcall": _call_nothing}
     masks = Structurer(thread, segments, lambda step: handlers.get(step.statement.opcode, _refuse)(step)).write()
     inputs, given = thread.give_first_values()

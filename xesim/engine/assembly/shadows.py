@@ -198,7 +198,8 @@ class ShadowWriter:
         if worst and (name == "and" or (name == "or" and result.dtype is bool_)):
             for operand, shadow in zip(operands, shadows, strict=True):  # one defined operand may decide the result
                 decides = self._compute("eq", bool_, operand, integer_constant(name == "or", operand.dtype))
-                worst = self._compute("select", zero.dtype, decides, shadow or zero, worst)
+                least = self._compute("min", zero.dtype, shadow, worst) if shadow else zero
+                worst = self._compute("select", zero.dtype, decides, least, worst)
         return worst
 
     def _product(self, op: ops.Mma, operands: tuple[Value, ...], shadows: list[Value | None]) -> Value | None:

@@ -1,0 +1,42 @@
+"""What compilers do in right programs gives no finding, and the faults that look like it still do."""
+
+import numpy as np
+import pytest
+
+from tests.visa.running import declare, run
+
+VARIABLES = declare(X="ud16", Y="ud16", Z="ud16", AT="uq16", STEP="uq16", P="p16", Q="p16")
+START = """
+mov (M1, 16) STEP(0,0)<1> ID(0,0)<1;1,0>
+shl (M1, 16) STEP(0,0)<1> STEP(0,0)<1;1,0> 2:uq
+cmp.lt (M1, 16) P ID(0,0)<1;1,0> 6:uw
+"""
+STORE = "\nadd (M1, 16) AT(0,0)<1> STEP(0,0)<1;1,0> OUT(0,0)<0;1,0>\nlsc_store.ugm (M1, 16) flat[AT]:a64 X:d32"
+
+
+def outcome(body, **options):
+    """What it leaves in X, and the rules that it breaks. P holds in the first six channels."""
+    out = np.zeros(16, np.uint32)
+    findings = run(VARIABLES, START + body + STORE, {"OUT": out}, **options)
+    return out.tolist(), [each.rule for each in findings]
+
+
+@pytest.mark.parametrize(("start", "rules"), [(0, []), (-4, ["slm-out-of-range"]), (4, ["slm-out-of-range"])])
+def test_the_tag_of_an_slm_address_is_ignored(start, rules):
+    body = f"""
+    mov (M1, 16) Y(0,0)<1> STEP(0,0)<1;1,0>
+    add (M1, 16) Y(0,0)<1> Y(0,0)<1;1,0> {0x10000000 + start}:ud
+    lsc_store.slm (M1, 16) flat[Y]:a32 Y:d32
+    mov (M1, 16) Y(0,0)<1> 8:ud
+    lsc_load.slm (M1, 16) X:d32 flat[Y]:a32"""
+    assert outcome(body, slm=64) == ([0x10000008] * 16, rules)
+
+
+@pytest.mark.parametrize("sources", ["P Q", "Q P"])
+def test_a_false_flag_decides_an_and_whatever_the_undefined_one_holds(sources):
+    body = f"""
+    (P) mov (M1, 16) Y(0,0)<1> 1:ud
+    cmp.eq (M1, 16) Q Y(0,0)<1;1,0> 1:ud
+    and (M1, 16) Q {sources}
+    (Q) sel (M1, 16) X(0,0)<1> 7:ud 9:ud"""
+    assert outcome(body) == ([7] * 6 + [9] * 10, [])
