@@ -13,7 +13,7 @@ import xesim as xe
 
 ITEMS = 256
 TYPES = {"half": np.float16, "float": np.float32, "double": np.float64}
-ARCHES = ["pvc", "bmg", "dg2"] if os.environ.get("XESIM_EVERY_GPU") else ["bmg"]
+ARCHES = ["pvc", "bmg", "dg2"] if os.environ.get("XESIM_EVERY_TARGET") else ["bmg"]
 TARGETS = [(arch, kind) for arch in ARCHES for kind in TYPES if (arch, kind) != ("dg2", "double")]
 
 

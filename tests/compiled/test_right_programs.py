@@ -10,7 +10,7 @@ import os
 import pytest
 
 import xesim as xe
-from tests.compiled.right import PROGRAMS, atomics, collectives, layouts, pointers, unwritten  # noqa: F401
+from tests.compiled.right import PROGRAMS, atomics, collectives, extensions, layouts, pointers, unwritten  # noqa: F401
 
 TARGETS = list(itertools.product(("pvc", "bmg", "dg2"), ("", "-cl-opt-disable")))
 CASES = [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from xesim.hardware.choices import FenceOp, FenceScope, MemoryKind, MemSpace
+from xesim.hardware.dtypes import uint32
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction
 from xesim.visa.step import Step
@@ -10,6 +11,7 @@ from xesim.visa.step import Step
 _KINDS = {"ugm": MemoryKind.untyped_global, "ugml": MemoryKind.untyped_global_low_pri, "slm": MemoryKind.shared_local}
 _OPS = {each.value: each for each in FenceOp} | {"flushl3": FenceOp.flushl2}
 _SCOPES = {each.value: each for each in FenceScope} | {"sysrel": FenceScope.system}
+_REGISTERS_TO_AN_OPERAND = 2
 
 
 def _fence(step: Step) -> None:
@@ -48,8 +50,12 @@ def _barrier(step: Step) -> None:
 
 
 def _split_barrier(step: Step) -> None:
-    _require_all_channels(step)
-    step.build.perform(ops.BarrierArrive() if step.statement.suffixes == ("signal",) else ops.BarrierWait())
+    """Where the compiler writes a kernel of 32 channels as two halves, it writes this once for each."""
+    op, body = ops.BarrierArrive() if step.statement.suffixes == ("signal",) else ops.BarrierWait(), step.build.body
+    has_halves = step.thread.setup.simd * uint32.itemsize > _REGISTERS_TO_AN_OPERAND * step.arch.register_bytes
+    if not (has_halves and body and isinstance(body[-1], Instruction) and body[-1].op == op):
+        _require_all_channels(step)
+        step.build.perform(op)
 
 
 def _require_all_channels(step: Step) -> None:
