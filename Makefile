@@ -29,12 +29,14 @@ test-cuda: .venv/dev-installed .venv/cuda-installed
 	XESIM_TEST_DEVICE=cuda $(BIN)/pytest tests/test_docs.py -k cuda
 
 # The engine's tests run here too, which proves it on the old numba and numpy that numba-dpex needs.
-# Where Intel's offline compiler cannot be had, the tests of disassembly skip and say why.
+# Where Intel's offline compiler cannot be had, the tests that need it skip and say why. In CI that is a failure.
 test-device: export XESIM_OCLOC ?= $(abspath $(OCLOC))
 test-device: .venv-dpex/installed
-	-test -x $(XESIM_OCLOC) || $(DPEX_BIN)/xesim get-ocloc $(dir $(OCLOC))
+	$(if $(CI),,-)test -x $(XESIM_OCLOC) || $(DPEX_BIN)/xesim get-ocloc $(dir $(OCLOC))
 	$(DPEX_BIN)/xesim devices
 	$(DPEX_BIN)/pytest -n auto -rs tests/device
+	$(DPEX_BIN)/pytest -n auto -rs tests/compiled
+	$(DPEX_BIN)/pytest tests/test_docs.py -k "examples_run and compiled"
 	$(DPEX_BIN)/pytest -n auto $(ENGINE_TESTS)
 	$(DPEX_BIN)/pytest tests/notebooks -k 08
 

@@ -96,6 +96,7 @@ from xesim.lang.tdesc import TDesc
 from xesim.lang.vector import Vector
 from xesim.runtime.alignment import alignment_of
 from xesim.runtime.benchmark import Benchmark, benchmark
+from xesim.runtime.compiled import magic as _magic
 from xesim.runtime.cross_check import CrossCheck, OutputCheck, cross_check
 from xesim.runtime.disassemble import Disassembly, disassemble
 from xesim.runtime.immediate import immediate
@@ -267,6 +268,8 @@ __all__ = [
     "zeros",
 ]
 
+load_ipython_extension = _magic.register
+_magic.register_if_in_ipython()
 
 _LOADED_ON_USE = {
     "CompiledKernel": "xesim.runtime.compiled.module",

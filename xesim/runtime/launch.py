@@ -100,7 +100,7 @@ def launch(
         compiled.check_options(kernel, (groups, threads), given_arch, mend, debug=debug, is_simulated=is_simulated)
         return compiled.launch_raw(
             kernel,
-            *compiled_arguments.convert_arguments(kernel._info, args),
+            *compiled_arguments.convert_arguments(kernel._typed_info, args),
             *(global_size, local_size, global_offset),
             check=check,
             allow=allow,

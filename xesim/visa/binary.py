@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
 import yaml
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
@@ -20,6 +21,8 @@ from xesim.visa.info import KernelInfo, read_kernel_info
 from xesim.visa.parse import parse
 from xesim.visa.setup import Code
 from xesim.visa.sources import Sources
+from xesim.visa.spirv import MAGIC
+from xesim.visa.spirv_types import Types
 from xesim.visa.syntax import Name, Statement, Unit
 from xesim.visa.variables import Variables
 
@@ -46,10 +49,28 @@ class Binary:
 
     @functools.cached_property
     def variables(self) -> Variables:
-        return Variables(self._sections)
+        return Variables(self._sections, lambda name: self._types.of_variable(name))
+
+    @functools.cached_property
+    def _types(self) -> Types:
+        """A module that was linked has no SPIR-V."""
+        spirv = next((each.data() for each in self._sections if each.name == ".spv"), b"")
+        return Types(spirv if spirv.startswith(MAGIC) else b"")
 
     def read_info(self, kernel: str) -> KernelInfo:
         return read_kernel_info(self._kernels[kernel], self._arguments.get(kernel) or [])
+
+    def see_through_typedefs(self, info: KernelInfo) -> KernelInfo:
+        """With the types of those parameters that `.ze_info` does not give as C's own. It reads all of the SPIR-V."""
+        if all(each.elements for each in info.parameters):
+            return info
+        parameters = list(info.parameters)
+        for index, (parameter, found) in enumerate(zip(parameters, self._types.of_parameters(info.name), strict=False)):
+            if parameter.elements or found is None or found.shape:
+                continue
+            if parameter.space != "value" or parameter.nbytes == found.room * found.dtype.itemsize:
+                parameters[index] = attrs.evolve(parameter, elements=found, may_be_unsigned=True)
+        return attrs.evolve(info, parameters=tuple(parameters))
 
     def read_listing(self, kernel: str) -> str:
         """The vISA of a kernel, and then that of the functions that were compiled with it."""

@@ -35,6 +35,7 @@ _DUMPING = {
 _CHATTER = re.compile(
     r"^(Command was: |Build (failed|succeeded)|Compilation from IR|ShaderDumpEnable Warning).*\n?", re.MULTILINE
 )
+_OWN_HEADERS = Path(__file__).resolve().with_name("include")
 _CACHE_KIND = "build"
 
 
@@ -72,7 +73,10 @@ def build_opencl(source: str | bytes, arch: Arch, options: str = "", path: Path 
     def shorten(said: str) -> str:
         return said if path else said.replace(name, os.path.basename(name))
 
-    headers = fingerprint_headers(source, options)
+    with_own_headers = f'{options} -I "{_OWN_HEADERS}"'
+    headers = fingerprint_headers(source, with_own_headers)
+    if headers is None or any(Path(each).parent == _OWN_HEADERS for each in headers):
+        options = with_own_headers
     return _cached(make, None if headers is None else ("opencl", arch.name, options, headers), [contents])
 
 
@@ -87,14 +91,13 @@ def build_spirv(
     modules = [spirv] if isinstance(spirv, bytes) else list(spirv)
     for module in modules:
         check_size(len(module), name)
-        check_spirv(module, name)
     if constants:
-        modules = [specialize(module, constants) for module in modules]
+        modules = [specialize(check_spirv(module, name), constants) for module in modules]
 
     def make(program: str, folder: Path) -> Build:
         inputs: list[str | Path] = []
         for index, module in enumerate(modules):
-            (path := folder / f"module{index}.spv").write_bytes(module)
+            (path := folder / f"module{index}.spv").write_bytes(check_spirv(module, name))
             inputs += "-file", path
         if len(modules) == 1:
             return _compile(program, folder, arch, options, *inputs, "-spirv_input")

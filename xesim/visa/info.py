@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import attrs
 
+from xesim.hardware import dtypes
+from xesim.visa.spirv_types import Elements
+
 Space = Literal["global", "constant", "local", "value", "image", "sampler", "pipe"]
 
 POINTER_BYTES = 8
+_C_TYPES = {
+    "bool": dtypes.bool_,
+    "char": dtypes.int8,
+    "uchar": dtypes.uint8,
+    "short": dtypes.int16,
+    "ushort": dtypes.uint16,
+    "int": dtypes.int32,
+    "uint": dtypes.uint32,
+    "long": dtypes.int64,
+    "ulong": dtypes.uint64,
+    "half": dtypes.fp16,
+    "float": dtypes.fp32,
+    "double": dtypes.fp64,
+}
+_C_TYPE = re.compile(rf"(?:atomic_)?({'|'.join(_C_TYPES)})(2|3|4|8|16)?\*?")
 
 
 @attrs.frozen
@@ -24,6 +43,10 @@ class Parameter:
     nbytes: int
     access: str = "NONE"
     qualifiers: str = "NONE"
+    elements: Elements | None = None
+    """The numbers that it is or points to, unless it is a struct."""
+    may_be_unsigned: bool = False
+    """Whether `elements` comes from SPIR-V, in which integers have no sign."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, ["" if self.space == "value" else self.space, self.type_name, self.name]))
@@ -130,6 +153,7 @@ def _read_parameter(index: int, parts: Sequence[Mapping[str, str]], description:
     if parts:
         space = "pipe" if parts[0].get("is_pipe") == "true" else parts[0].get("addrspace", space)
     end = max((field.source_offset + field.nbytes for field in map(_read_field, parts)), default=0)
+    c_type = _C_TYPE.fullmatch(type_name.replace("unsigned ", "u"))
     return Parameter(
         name=description.get("name") or f"arg{index}",
         type_name=type_name,
@@ -137,4 +161,5 @@ def _read_parameter(index: int, parts: Sequence[Mapping[str, str]], description:
         nbytes=POINTER_BYTES if space != "value" else int(size) if size.isdigit() else end,
         access=description.get("access_qualifier", "NONE"),
         qualifiers=description.get("type_qualifiers", "NONE"),
+        elements=Elements(_C_TYPES[c_type[1]], width=int(c_type[2] or 1)) if c_type else None,
     )

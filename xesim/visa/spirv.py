@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from xesim.visa.errors import CompileError
 
-_MAGIC = b"\x03\x02\x23\x07"
+MAGIC = b"\x03\x02\x23\x07"
 _HEADER_BYTES = 20
 
 _OP_MEMORY_MODEL = 14
@@ -18,12 +18,12 @@ _SPEC_ID = 1
 _OPENCL_MEMORY_MODEL = 2
 
 
-def check_spirv(spirv: bytes, name: str) -> None:
-    """The compiler trusts the lengths of instructions, and crashes or says nothing useful where they are wrong."""
-    if not spirv.startswith(_MAGIC):
+def check_spirv(spirv: bytes, name: str) -> bytes:
+    """Gives it back if it is whole. The compiler trusts the lengths of instructions, and may crash on a wrong one."""
+    if not spirv.startswith(MAGIC):
         raise CompileError(f"{name} is not SPIR-V: it starts with {spirv[:4]!r}, and not with SPIR-V's magic number")
     end, open_functions, model = 0, 0, None
-    for opcode, start, end in _instructions(spirv):
+    for opcode, start, end in instructions(spirv):
         open_functions += (opcode == _OP_FUNCTION) - (opcode == _OP_FUNCTION_END)
         if opcode == _OP_MEMORY_MODEL:
             model = int.from_bytes(spirv[start + 8 : end], "little")
@@ -31,13 +31,14 @@ def check_spirv(spirv: bytes, name: str) -> None:
         raise CompileError(f"{name} is damaged SPIR-V: it is cut short, or an instruction has the wrong length")
     if model != _OPENCL_MEMORY_MODEL:
         raise CompileError(f"{name} is SPIR-V for graphics shaders, and xesim takes SPIR-V for OpenCL or SYCL kernels")
+    return spirv
 
 
 def specialize(spirv: bytes, constants: Mapping[int, bytes]) -> bytes:
     """Makes these the default values of the constants with those ids. Ids that the module lacks are passed over."""
     patched = bytearray(spirv)
     values: dict[int, tuple[int, bytes]] = {}
-    for opcode, start, end in _instructions(spirv):
+    for opcode, start, end in instructions(spirv):
         if opcode == _OP_DECORATE and end - start == 16:
             target, decoration, number = struct.unpack_from("<3I", spirv, start + 4)
             if decoration == _SPEC_ID and number in constants:
@@ -57,7 +58,7 @@ def specialize(spirv: bytes, constants: Mapping[int, bytes]) -> bytes:
     return bytes(patched)
 
 
-def _instructions(spirv: bytes) -> Iterator[tuple[int, int, int]]:
+def instructions(spirv: bytes) -> Iterator[tuple[int, int, int]]:
     """The opcode of each, and the bytes at which it starts and ends."""
     start = _HEADER_BYTES
     while start + 4 <= len(spirv):

@@ -5,7 +5,8 @@ Each variable has an address far from every other, so that an overrun of one is 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -13,6 +14,7 @@ import numpy as np
 
 from xesim.hardware.dtypes import Array
 from xesim.visa.errors import NotModelledError
+from xesim.visa.spirv_types import Elements
 
 CONSTANTS, GLOBALS = ".data.const", ".data.global"
 _STRINGS = ".data.const.string"
@@ -39,7 +41,7 @@ class Variable:
 class Variables:
     """They last as long as the module, so a launch sees what earlier ones wrote."""
 
-    def __init__(self, sections: Sequence[Any]) -> None:
+    def __init__(self, sections: Sequence[Any], find_type: Callable[[str], Elements | None]) -> None:
         """`sections` are those of the binary, from pyelftools."""
         named = {each.name: each for each in sections}
         self.by_name: dict[str, Variable] = {}
@@ -61,7 +63,7 @@ class Variables:
             self._add(name, array, name, 0)
         for symbol in symbols:
             if symbol.name and isinstance(symbol["st_shndx"], int):
-                self._add_symbol(symbol, sections[symbol["st_shndx"]].name)
+                self._add_symbol(symbol, sections[symbol["st_shndx"]].name, find_type)
         for section in sections:
             if section["sh_type"] in ("SHT_REL", "SHT_RELA") and sections[section["sh_info"]].name in _FOLLOWED_BY:
                 for relocation in section.iter_relocations():
@@ -102,13 +104,14 @@ class Variables:
         self._addresses[name] = address
         self._parts[whole].append((start, variable))
 
-    def _add_symbol(self, symbol: Any, section: str) -> None:
+    def _add_symbol(self, symbol: Any, section: str, find_type: Callable[[str], Elements | None]) -> None:
         if section == _STRINGS:
             self._addresses[symbol.name] = _STRINGS_ADDRESS + symbol["st_value"]
         elif section in self._starts and symbol.name not in self.by_name:
             whole, start = self._starts[section]
             start += symbol["st_value"]
-            self._add(symbol.name, self.by_name[whole].array[start : start + symbol["st_size"]], whole, start)
+            data = self.by_name[whole].array[start : start + symbol["st_size"]]
+            self._add(symbol.name, _typed(data, find_type(symbol.name)), whole, start)
 
     def _relocate(self, whole: str, relocation: Any, symbol: str) -> None:
         offset, kind = relocation["r_offset"], relocation["r_info_type"]
@@ -122,3 +125,12 @@ class Variables:
         addend = relocation["r_addend"] if relocation.is_RELA() else int.from_bytes(slot.tobytes(), "little")
         value = (self._addresses.get(symbol, 0) + addend >> shift) % (1 << 8 * nbytes)
         slot[:] = np.frombuffer(value.to_bytes(nbytes, "little"), np.uint8)
+
+
+def _typed(data: Array, elements: Elements | None) -> Array:
+    """What is no array of numbers stays bytes."""
+    if elements is None:
+        return data
+    shape = (*elements.shape, *[elements.room] * (elements.width > 1)) or (1,)
+    fits = math.prod(shape) * elements.dtype.itemsize == data.size
+    return data.view(elements.dtype.dtype).reshape(shape) if fits else data

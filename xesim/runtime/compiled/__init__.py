@@ -1,1 +1,1 @@
-"""Modules of compiled kernels, and launching them. Nothing here is loaded until it is used."""
+"""Modules of compiled kernels, and launching them. Only `magic` is loaded before it is used."""

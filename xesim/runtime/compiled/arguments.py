@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import numbers
-import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -21,27 +20,12 @@ from xesim.runtime.options import whole_number
 from xesim.runtime.placement import spans_of
 from xesim.visa.errors import NotModelledError
 from xesim.visa.info import POINTER_BYTES, KernelInfo, Parameter
+from xesim.visa.spirv_types import Elements
 
 _FIRST_ADDRESS = 1 << 40
 _SPACING = 1 << 38
 """More than any 32-bit index reaches, so an overrun never lands in another array."""
 _PAGE_BYTES = 4096
-
-_C_TYPES = {
-    "bool": dtypes.bool_,
-    "char": dtypes.int8,
-    "uchar": dtypes.uint8,
-    "short": dtypes.int16,
-    "ushort": dtypes.uint16,
-    "int": dtypes.int32,
-    "uint": dtypes.uint32,
-    "long": dtypes.int64,
-    "ulong": dtypes.uint64,
-    "half": dtypes.fp16,
-    "float": dtypes.fp32,
-    "double": dtypes.fp64,
-}
-_C_TYPE = re.compile(rf"(?:atomic_)?({'|'.join(_C_TYPES)})(2|3|4|8|16)?\*?")
 
 
 def _check_bytes(given: int) -> int:
@@ -62,23 +46,6 @@ class Allocation:
     name: str
     memory: HostMemory
     address: int
-
-
-class CType(NamedTuple):
-    dtype: DType
-    width: int
-    """A vector's elements, or 1."""
-
-    @property
-    def room(self) -> int:
-        """A vector of three takes the room of four."""
-        return self.width + (self.width == 3)
-
-
-def c_type_of(parameter: Parameter) -> CType | None:
-    """Of the value, or of what it points to. It is None for a struct, and where a typedef hides it."""
-    found = _C_TYPE.fullmatch(parameter.type_name.replace("unsigned ", "u"))
-    return CType(_C_TYPES[found[1]], int(found[2] or 1)) if found else None
 
 
 def convert_arguments(
@@ -127,7 +94,7 @@ def _array(parameter: Parameter, value: Any) -> Array:
     if isinstance(value, np.ndarray) and (value.dtype.names or value.dtype.kind == "c") and not value.dtype.hasobject:
         return asarray(_as_elements(value), f"argument {parameter.name}")
     array = mirrors.writable(asarray(value, f"argument {parameter.name}", fetch=False))
-    declared, own = c_type_of(parameter), dtypes.as_dtype(array.dtype)
+    declared, own = parameter.elements, dtypes.as_dtype(array.dtype)
     # Kernels often move one type as another. These two cases are numpy's default types, or the wrong precision.
     if declared and declared.dtype.itemsize != own.itemsize:
         is_default = own.itemsize == 8 and declared.dtype.itemsize == 4 and own.kind != "unsigned"
@@ -150,7 +117,7 @@ def _as_elements(records: Array) -> Array:
 
 
 def _value_bytes(parameter: Parameter, value: Any) -> bytes:
-    declared = c_type_of(parameter)
+    declared = parameter.elements
     value = value.numpy() if isinstance(value, Scalar) else value
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         own = from_numpy(value.dtype)
@@ -173,7 +140,7 @@ def _value_bytes(parameter: Parameter, value: Any) -> bytes:
     return data
 
 
-def _wanted(parameter: Parameter, declared: CType | None) -> str:
+def _wanted(parameter: Parameter, declared: Elements | None) -> str:
     if declared is None:
         return f"{parameter.nbytes} bytes, as a numpy scalar, a numpy record or bytes"
     if declared.width > 1:
@@ -181,20 +148,22 @@ def _wanted(parameter: Parameter, declared: CType | None) -> str:
     return f"a Python number or np.{declared.dtype.numpy_name}"
 
 
-def _check_numpy_type(parameter: Parameter, declared: CType, own: DType, value: Any) -> None:
+def _check_numpy_type(parameter: Parameter, declared: Elements, own: DType, value: Any) -> None:
     """bf16 has no type in OpenCL C, and goes as a short."""
     is_same_kind = own.is_float == declared.dtype.is_float or (own.itemsize == 2 and own.is_float)
     if own.itemsize != declared.dtype.itemsize or not is_same_kind or value.size not in (declared.width, declared.room):
         raise _mismatch(parameter, value, _wanted(parameter, declared))
 
 
-def _number_bytes(parameter: Parameter, declared: CType, given: Sequence[Any]) -> bytes:
+def _number_bytes(parameter: Parameter, declared: Elements, given: Sequence[Any]) -> bytes:
     dtype = declared.dtype
     kind = numbers.Real if dtype.is_float else numbers.Integral
     if len(given) != declared.width or not all(isinstance(each, kind) for each in given):
         count = f"{declared.width} {'number' if dtype.is_float else 'integer'}s"
         wanted = count if declared.width > 1 else "an integer"
         raise TypeError(f"argument {parameter.name} is declared `{parameter}`, so it takes {wanted}, not {given!r}")
+    if dtype.is_integer and parameter.may_be_unsigned and min(given) >= 0:
+        dtype = UNSIGNED[dtype.itemsize]
     least, most = (-dtype.largest, dtype.largest) if dtype.is_float else dtype.limits
     for number in given:
         if (number < least or number > most) and abs(number) != float("inf"):

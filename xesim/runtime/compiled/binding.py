@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import importlib
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -19,14 +18,16 @@ from xesim.hardware.layouts import round_up
 from xesim.ir.program import Program
 from xesim.ir.values import Buffer
 from xesim.runtime.arguments import ArrayArgument, Inputs
-from xesim.runtime.compiled.arguments import Allocation, LocalBytes, c_type_of
+from xesim.runtime.compiled.arguments import Allocation, LocalBytes
 from xesim.runtime.compiled.module import CompiledKernel
 from xesim.runtime.compiled.output import Output
 from xesim.visa.errors import NotModelledError
 from xesim.visa.info import POINTER_BYTES, Field
+from xesim.visa.parameters import parameters_for
 from xesim.visa.payload import describe_range, make_id_table, make_implicit_arguments
 from xesim.visa.ranges import NdRange
 from xesim.visa.setup import IMPLICIT_ARGUMENTS, PRIVATE_BASE, Setup
+from xesim.visa.translate import translate
 from xesim.visa.variables import CONSTANTS, GLOBALS
 
 Value = bytes | LocalBytes | Allocation
@@ -49,10 +50,6 @@ _ZEROS = frozenset({"buffer_offset", "indirect_data_pointer", "scratch_pointer"}
 _NOWHERE = Allocation("", HostMemory(np.empty(0, np.uint8)), 0)
 
 _lock = safe_across_fork(threading.RLock())
-
-
-def _translator() -> Any:
-    return importlib.import_module("xesim.visa.translate")
 
 
 class Binding:
@@ -157,7 +154,7 @@ class Binding:
             if isinstance(value, LocalBytes):
                 address = round_up(end, max(alignments.get(index, 1), 4))
                 shape: tuple[int, ...] = (value.nbytes,)
-                declared, dtype = c_type_of(parameter), uint8
+                declared, dtype = parameter.elements, uint8
                 if declared and value.nbytes % (element_bytes := declared.room * declared.dtype.itemsize) == 0:
                     dtype = declared.dtype
                     shape = (value.nbytes // element_bytes, *[declared.room] * (declared.width > 1))
@@ -267,7 +264,7 @@ class Binding:
                 ]
                 buffers += [self._make_slm_buffer(indices[each[0]], *each) for each in self._slm]
                 setup = attrs.evolve(setup, buffers=tuple(buffers))
-                found = setup, _translator().translate(self._kernel._code, setup)
+                found = setup, translate(self._kernel._code, setup)
             programs[key] = found
             if len(programs) > _PROGRAMS_KEPT:
                 del programs[next(iter(programs))]
@@ -279,7 +276,7 @@ class Binding:
             inputs.arrays.append(ArrayArgument(buffer.name, buffer.dtype, allocation.memory))
         spans = [(each.address, each.memory.size) for each in self._globals]
         thread_payloads = self._kernel._layout.make_thread_payloads(shape.local_size)
-        data = _translator().parameters_for(setup, bytes(self._payload), thread_payloads, shape.work_items, spans)
+        data = parameters_for(setup, bytes(self._payload), thread_payloads, shape.work_items, spans)
         for (name, parameter), elements in zip(self.program.parameters.items(), data, strict=True):
             inputs.scalars[name] = parameter.dtype, elements
         return inputs

@@ -19,6 +19,7 @@ from xesim.limits import MAX_SOURCE_BYTES
 from xesim.runtime.observers import observer
 from xesim.visa.binary import Binary, names_in, statements_of
 from xesim.visa.build import Build, build_opencl, build_spirv, check_size
+from xesim.visa.info import KernelInfo
 from xesim.visa.payload import Layout
 from xesim.visa.setup import Code, Setup
 from xesim.visa.syntax import Address
@@ -64,6 +65,11 @@ class CompiledKernel:
     @functools.cached_property
     def _code(self) -> Code:
         return self._binary.read_code(self.name)
+
+    @functools.cached_property
+    def _typed_info(self) -> KernelInfo:
+        """For Python's arguments. A driver is given bytes, and does not need it."""
+        return self._binary.see_through_typedefs(self._info)
 
     @functools.cached_property
     def _layout(self) -> Layout:

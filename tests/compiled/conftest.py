@@ -1,0 +1,16 @@
+"""These tests need Intel's offline compiler. Without it they skip, and in CI they fail."""
+
+import os
+
+import pytest
+
+import xesim as xe
+from xesim.device.sycl import ocloc
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_ocloc():
+    try:
+        return ocloc.find()
+    except xe.DeviceError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
