@@ -13,6 +13,7 @@ from xesim.analysis.probes import Probe
 from xesim.device.discovery import devices
 from xesim.device.errors import DeviceError
 from xesim.device.info import DeviceInfo
+from xesim.driver.saved import load_launch
 from xesim.hardware.arch import Arch, get_arch
 from xesim.hardware.choices import (
     AtomicOp,
@@ -222,6 +223,7 @@ __all__ = [
     "layout_convert",
     "load_2d",
     "load_block",
+    "load_launch",
     "local_memory",
     "log",
     "max",

@@ -48,6 +48,12 @@ SEARCH_BYTES = 256 << 20
 """For what atomics hand over, and as much again for each search of the record."""
 MAX_SWEEP_POINTS = 100_000
 
+# A program under `xesim exec`
+MAX_FOLLOWED_BYTES = 1 << 30
+"""In an allocation whose unwritten bytes are followed, which takes as much memory again."""
+MAX_SAVED_BYTES = 16 << 30
+"""In a saved launch, unpacked."""
+
 # Pictures and files
 MAX_DRAWN_ELEMS = 1 << 27
 """In a map of writers, which takes about 30 bytes for each."""

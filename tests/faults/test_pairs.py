@@ -9,7 +9,7 @@ import xesim as xe
 from tests.faults import block_2d, handovers, messages, ordering, undefined, xetla  # noqa: F401 (they fill PAIRS)
 from tests.faults.pairs import PAIRS
 from xesim.engine import team
-from xesim.hardware.rules import RULES
+from xesim.hardware.rules import RULES, allocations
 
 each_pair = pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: pair.name)
 
@@ -136,7 +136,8 @@ def test_b15_a_guard_that_drops_valid_stores():
 
 def test_every_rule_has_a_pair():
     tested_elsewhere = "check-incomplete", "read-only-store", "private-out-of-bounds", "block2d-payload-shape"
-    assert {*(pair.rule for pair in PAIRS), *REFUSALS, *DESCRIPTORS, *tested_elsewhere} == set(RULES)
+    of_programs = [rule.id for rule in allocations.RULES]  # in tests/driver
+    assert {*(pair.rule for pair in PAIRS), *REFUSALS, *DESCRIPTORS, *tested_elsewhere, *of_programs} == set(RULES)
     assert set(REFUSALS) == {rule.id for rule in RULES.values() if rule.refused}
 
 

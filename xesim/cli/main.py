@@ -8,11 +8,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from xesim.cli import compare, demo, devices, explain, get_ocloc, layout, run, selftest, tdesc
+from xesim.cli import compare, demo, devices, execute, explain, get_ocloc, layout, run, selftest, tdesc
 from xesim.cli.options import Status
 from xesim.device.errors import DeviceError
 
-_COMMANDS = (run, compare, layout, tdesc, explain, devices, selftest, get_ocloc, demo)
+_COMMANDS = (run, execute, compare, layout, tdesc, explain, devices, selftest, get_ocloc, demo)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

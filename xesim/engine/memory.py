@@ -55,6 +55,8 @@ class HostMemory:
     def __init__(self, array: Array) -> None:
         self.array, self.host, self.address = array, address_of(array), virtual_address(array)
         self.size, self._run_bytes, self._axes = _extent(array.shape, array.strides, array.itemsize)
+        self.unwritten: Array | None = None
+        """For memory that may never have been written: POISON for each byte that is not, and 0 for the others."""
 
     @functools.cached_property
     def shadow(self) -> Array:

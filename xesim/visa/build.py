@@ -52,10 +52,22 @@ def build_opencl(source: str | bytes, arch: Arch, options: str = "", path: Path 
 
     Source from no file gets a made-up path in the debug information, by which `linecache` gives its lines.
     """
+    return _from_opencl(_compile, "opencl", source, arch, options, path)
+
+
+def compile_opencl(source: bytes, arch: Arch, options: str) -> tuple[bytes, str]:
+    """SPIR-V that is still to be linked, and the compiler's warnings."""
+    build = _from_opencl(_compile_to_spirv, "opencl to spirv", source, arch, options, None)
+    return build.binary, build.log
+
+
+def _from_opencl(
+    compile_: Callable[..., Build], kind: str, source: str | bytes, arch: Arch, options: str, path: Path | None
+) -> Build:
     source = source.encode() if isinstance(source, str) else source.removeprefix(codecs.BOM_UTF8)
     check_size(len(source), str(path or "the source"))
     if path is None:
-        name = _register_lines(source)
+        name = register_lines(source)
     else:
         name = os.path.abspath(path)
         options = f'-I "{os.path.dirname(name)}" {options}'
@@ -65,7 +77,7 @@ def build_opencl(source: str | bytes, arch: Arch, options: str = "", path: Path 
     def make(program: str, folder: Path) -> Build:
         (folder / "source.cl").write_bytes(contents)
         try:
-            build = _compile(program, folder, arch, options, "-file", folder / "source.cl")
+            build = compile_(program, folder, arch, options, "-file", folder / "source.cl")
         except CompileError as error:
             raise CompileError(shorten(str(error))) from None
         return build._replace(log=shorten(build.log))
@@ -77,7 +89,7 @@ def build_opencl(source: str | bytes, arch: Arch, options: str = "", path: Path 
     headers = fingerprint_headers(source, with_own_headers)
     if headers is None or any(Path(each).parent == _OWN_HEADERS for each in headers):
         options = with_own_headers
-    return _cached(make, None if headers is None else ("opencl", arch.name, options, headers), [contents])
+    return _cached(make, None if headers is None else (kind, arch.name, options, headers), [contents])
 
 
 def build_spirv(
@@ -108,7 +120,7 @@ def build_spirv(
     return _cached(make, ("spirv", arch.name, options), modules)
 
 
-def _register_lines(source: bytes) -> str:
+def register_lines(source: bytes) -> str:
     name = f"/opencl/{hashlib.sha256(source).hexdigest()[:12]}/source.cl"
     lines = [line.decode(errors="replace") + "\n" for line in source.splitlines()]
     linecache.cache[name] = len(source), None, lines, name  # with no time, it is never looked for on disk
@@ -148,6 +160,13 @@ def _compile(program: str, folder: Path, arch: Arch, options: str, *inputs: str 
     )
     listings = {each.name: each.read_text("utf-8", "replace") for each in sorted(dumps.glob("*.*asm"))}
     return Build(made.read_bytes(), listings, log)
+
+
+def _compile_to_spirv(program: str, folder: Path, arch: Arch, options: str, *inputs: str | Path) -> Build:
+    made = folder / "made.spv"
+    output = "-spv_only", "-output", made.with_suffix(""), "-output_no_suffix"
+    log = _run(program, made, "compile", "-device", arch.name, *inputs, *output, "-options", f"{_OPTIONS} {options}")
+    return Build(made.read_bytes(), {}, log)
 
 
 def _run(program: str, product: Path, *arguments: str | Path, settings: Mapping[str, str] = {}) -> str:

@@ -90,6 +90,9 @@ class KernelInfo:
     follows_pointers: bool
     """Whether it may use an address that it read from memory."""
     why_invalid: str
+    required_simd: int = 0
+    spill_bytes: int = 0
+    """Of one thread."""
 
 
 def read_kernel_info(kernel: Mapping[str, Any], described: Sequence[Mapping[str, str]]) -> KernelInfo:
@@ -119,6 +122,8 @@ def read_kernel_info(kernel: Mapping[str, Any], described: Sequence[Mapping[str,
         scratch_bytes=memory["scratch"],
         follows_pointers=not indirect or any(value != "0" for key, value in indirect if key.startswith("has_non_")),
         why_invalid=attributes.get("invalid_kernel", ""),
+        required_simd=int(attributes.get("intel_reqd_sub_group_size", 0)),
+        spill_bytes=int(environment.get("spill_size", 0)),
     )
 
 

@@ -11,6 +11,7 @@ MAGIC = b"\x03\x02\x23\x07"
 _HEADER_BYTES = 20
 
 _OP_MEMORY_MODEL = 14
+_OP_TYPE_INT, _OP_TYPE_FLOAT = 21, 22
 _OP_SPEC_CONSTANT_TRUE, _OP_SPEC_CONSTANT_FALSE, _OP_SPEC_CONSTANT = 48, 49, 50
 _OP_FUNCTION, _OP_FUNCTION_END = 54, 56
 _OP_DECORATE = 71
@@ -56,6 +57,24 @@ def specialize(spirv: bytes, constants: Mapping[int, bytes]) -> bytes:
             else:
                 raise ValueError(f"specialization constant {number} takes {room} bytes, and was given {len(value)}")
     return bytes(patched)
+
+
+def constant_sizes(spirv: bytes) -> dict[int, int]:
+    """The bytes of each specialization constant, by its id."""
+    ids: dict[int, int] = {}
+    widths: dict[int, int] = {}
+    sizes = {}
+    for opcode, start, end in instructions(spirv):
+        first, second, third = struct.unpack("<3I", spirv[start + 4 : end][:12].ljust(12, b"\0"))
+        if opcode == _OP_DECORATE and second == _SPEC_ID:
+            ids[first] = third
+        elif opcode in (_OP_TYPE_INT, _OP_TYPE_FLOAT):
+            widths[first] = second // 8
+        elif _OP_SPEC_CONSTANT_TRUE <= opcode <= _OP_SPEC_CONSTANT and second in ids:
+            sizes[ids[second]] = widths.get(first, 1)
+        elif opcode == _OP_FUNCTION:
+            break
+    return sizes
 
 
 def instructions(spirv: bytes) -> Iterator[tuple[int, int, int]]:

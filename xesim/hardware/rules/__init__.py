@@ -7,7 +7,7 @@ from typing import Any
 
 from xesim.hardware.arch import Arch
 from xesim.hardware.findings import Finding
-from xesim.hardware.rules import barriers, block_2d, dpas, execution, messages, xetla
+from xesim.hardware.rules import allocations, barriers, block_2d, dpas, execution, messages, xetla
 from xesim.hardware.rules.rule import Breach, Rule
 
 __all__ = ["RULES", "SECTIONS", "Breach", "Rule", "findings_on", "get_rule"]
@@ -18,6 +18,7 @@ SECTIONS: dict[str, tuple[Rule, ...]] = {
     "2D block messages": block_2d.RULES,
     "1D block, lane and atomic messages": messages.RULES,
     "DPAS": dpas.RULES,
+    "A whole program, under `xesim exec`": allocations.RULES,
     "Where XeTLA departs from the plain meaning": xetla.RULES,
 }
 RULES: dict[str, Rule] = {rule.id: rule for section in SECTIONS.values() for rule in section}

@@ -1,0 +1,39 @@
+"""Finds the allocations that a launch can reach: those that its arguments point to, and those that these lead to."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from xesim.driver.allocations import Allocation
+from xesim.driver.launches import Pointer, Region
+from xesim.driver.process import Process
+from xesim.driver.stacks import find_line
+
+
+def gather_regions(process: Process, pointers: Sequence[Pointer], *, follows_pointers: bool) -> list[Region]:
+    """Freed ones are among them. It is no fault to hold a pointer to one."""
+    reached: dict[Allocation, str] = {}
+    for pointer in pointers:
+        if allocation := process.memory.near(pointer.address):
+            reached.setdefault(allocation, pointer.name)
+    unread = list(reached) * follows_pointers
+    for holder in unread:
+        for allocation in process.memory.pointed_to_by(holder):
+            if allocation not in reached:
+                reached[allocation] = reached[holder]
+                unread.append(allocation)
+    return [_region(process, *each) for each in reached.items()]
+
+
+def _region(process: Process, allocation: Allocation, via: str) -> Region:
+    data, unwritten = (allocation.data, allocation.unwritten) if allocation.contents else (None, None)
+    history = functools.partial(describe_history, process, allocation)
+    return Region(allocation.kind, allocation.address, allocation.nbytes, data, unwritten, via, history)
+
+
+def describe_history(process: Process, allocation: Allocation) -> str:
+    """As much as the host code's debug information tells."""
+    events = ("allocated", allocation.made_at), ("freed", allocation.freed_at)
+    known = [f"{verb} at {line.place}" for verb, stack in events if (line := find_line(process.pid, stack))]
+    return f"It was {' and '.join(known)}" if known else ""

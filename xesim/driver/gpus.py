@@ -1,0 +1,89 @@
+"""The GPU that the driver presents for each architecture."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import tempfile
+from pathlib import Path
+
+import attrs
+
+from xesim.device.errors import DeviceError
+from xesim.device.info import SIMULATED
+from xesim.device.sycl import ocloc
+from xesim.engine import cache
+from xesim.hardware.arch import Arch
+
+THREADS_OF_AN_ENGINE = 8
+_CACHE_KIND = "driver"
+_LEFT_OUT = (
+    *("image", "yuv", "media_block", "external_memory", "accelerator", "queue_families", "diagnostics"),
+    *("icd_unloadable", "spirv_queries", "allocations_info"),
+)
+"""Parts of the names of extensions that xesim does not model, and so does not offer."""
+
+
+@attrs.frozen
+class Product:
+    name: str
+    pci_id: int
+    ip_version: tuple[int, int, int]
+    slices: int
+    engines_of_a_core: int
+    megahertz: int
+    memory_bytes: int
+    max_allocation_bytes: int
+    cache_bytes: int
+    sub_group_sizes: tuple[int, ...]
+
+
+_PRODUCTS = {
+    # One of its two stacks, which is what Intel's driver offers as a device.
+    "pvc": Product(
+        "Data Center GPU Max 1550", 0x0BD5, (12, 60, 7), 4, 8, 1600, 64 << 30, 64 << 30, 192 << 20, (16, 32)
+    ),
+    "bmg": Product("Arc(TM) B580 Graphics", 0xE20B, (20, 1, 0), 5, 8, 2850, 12 << 30, 12 << 30, 18 << 20, (16, 32)),
+    "dg2": Product(
+        "Arc(TM) A770 Graphics", 0x56A0, (12, 55, 8), 8, 16, 2400, 16 << 30, (4 << 30) - 8192, 16 << 20, (8, 16, 32)
+    ),
+}
+
+
+@attrs.frozen
+class Gpu:
+    arch: Arch
+    product: Product
+    driver_version: str
+    extensions: tuple[str, ...]
+    features: tuple[str, ...]
+    """Of OpenCL C."""
+
+    @classmethod
+    def of(cls, arch: Arch) -> Gpu:
+        """ocloc is a part of Intel's driver, so it knows what that offers."""
+        program = ocloc.find()
+        version = ocloc.recent_version(program)
+        extensions, features = (
+            tuple(name for name in _ask(program, version, arch, query) if not any(part in name for part in _LEFT_OUT))
+            for query in ("CL_DEVICE_EXTENSIONS", "CL_DEVICE_OPENCL_C_FEATURES")
+        )
+        return cls(arch, _PRODUCTS[arch.name], version, (*extensions, "cl_khr_pci_bus_info"), features)
+
+    @property
+    def name(self) -> str:
+        return f"Intel(R) {self.product.name} {SIMULATED}"
+
+
+def _ask(program: str, version: str, arch: Arch, query: str) -> list[str]:
+    key = repr((version, arch.name, query)).encode()
+    if (kept := cache.read(key, _CACHE_KIND)) is not None:
+        return list(json.loads(kept))
+    with tempfile.TemporaryDirectory(prefix="xesim-") as folder:  # it also writes its answer to a file
+        status, said = ocloc.run(program, "query", "-device", arch.name, query, folder=Path(folder))
+    if status:
+        raise DeviceError(f"{program} does not know {arch}, or cannot describe it:\n{said}")
+    names = [word.partition(":")[0] for word in said.split() if word.startswith(("cl_", "__opencl_c_"))]
+    with contextlib.suppress(OSError):  # the engine says so, if the cache cannot be written
+        cache.write(key, json.dumps(names).encode(), _CACHE_KIND)
+    return names

@@ -1,0 +1,123 @@
+"""One launch, with all the memory that it can reach, apart from the program that made it."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from xesim.driver.allocations import Kind
+from xesim.engine.memory import HostMemory
+from xesim.hardware.dtypes import Array
+from xesim.runtime.compiled.arguments import Allocation, LocalBytes
+from xesim.runtime.compiled.launch import launch_raw
+from xesim.runtime.compiled.module import CompiledKernel
+from xesim.runtime.run import Run
+from xesim.visa.info import POINTER_BYTES, Parameter
+
+_PAGE_BYTES = 4096
+
+
+class Pointer(NamedTuple):
+    """Eight bytes of an argument, which in a struct may be something else."""
+
+    name: str
+    address: int
+    parameter: Parameter
+
+
+@attrs.frozen(eq=False)
+class Region:
+    """An allocation, as a launch finds it."""
+
+    kind: Kind
+    address: int
+    nbytes: int
+    data: Array | None
+    """None if it has been freed."""
+    unwritten: Array | None = None
+    via: str = ""
+    """The argument whose memory leads to it, unless an argument points to it."""
+    find_history: Callable[[], str] = str
+    """Gives a sentence on where the program made it and freed it, or nothing."""
+
+    def __str__(self) -> str:
+        return self.kind.describe(self.nbytes)
+
+
+@attrs.frozen(eq=False)
+class Launch:
+    kernel: CompiledKernel
+    name: str
+    values: Sequence[bytes | LocalBytes]
+    regions: Sequence[Region]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+    global_offset: tuple[int, ...]
+    find_host_memory: Callable[[], Sequence[Sequence[int]]]
+    """Gives the start and end of each part of the program's own memory."""
+
+    @property
+    def pointers(self) -> list[Pointer]:
+        return list(pointers_in(self.kernel._info.parameters, self.values))
+
+    def __str__(self) -> str:
+        whole, part = (" x ".join(map(str, each)) for each in (self.global_size, self.local_size))
+        return f"{self.name}, with {whole} work-item{'s' * (math.prod(self.global_size) > 1)} in groups of {part}"
+
+
+def pointers_in(parameters: Sequence[Parameter], values: Sequence[bytes | LocalBytes]) -> Iterator[Pointer]:
+    for parameter, value in zip(parameters, values, strict=True):
+        if isinstance(value, bytes):
+            for start in range(0, len(value) - POINTER_BYTES + 1, POINTER_BYTES):
+                name = parameter.name if len(value) == POINTER_BYTES else f"{parameter.name}@{start}"
+                yield Pointer(name, struct.unpack_from("=Q", value, start)[0], parameter)
+
+
+def run_in_place(launch: Launch, **options: Any) -> tuple[Run, dict[str, Region]]:
+    """Also gives the region of each of the run's buffers, by its name."""
+    pointers, regions = launch.pointers, {}
+    by_name: dict[str, Allocation] = {}
+
+    def add(name: str, region: Region, parameter: Parameter | None) -> None:
+        unique = next(each for each in _numbered(name) if each not in by_name)
+        by_name[unique], regions[unique] = _allocation(unique, region, parameter), region
+
+    for region in launch.regions:
+        if region.data is not None:
+            own = [each for each in pointers if 0 <= each.address - region.address <= region.nbytes]
+            exact = [each for each in own if each.address == region.address]
+            for each in exact if len(exact) == len(own) else ():
+                add(each.name, region, each.parameter)
+            if len(exact) < len(own):
+                add(f"base({own[0].name})", region, own[0].parameter)
+            elif not own:
+                add(f"via({region.via})", region, None)
+    values = [
+        by_name.get(parameter.name, value) if parameter.space in ("global", "constant") else value
+        for parameter, value in zip(launch.kernel._info.parameters, launch.values, strict=True)
+    ]
+    sizes = launch.global_size, launch.local_size, launch.global_offset
+    return launch_raw(launch.kernel, values, list(by_name.values()), *sizes, name=launch.name, **options), regions
+
+
+def _numbered(name: str) -> Iterable[str]:
+    yield name
+    yield from (f"{name}#{number}" for number in range(2, 1 << 62))
+
+
+def _allocation(name: str, region: Region, parameter: Parameter | None) -> Allocation:
+    """Its elements have the parameter's type, where that is known."""
+    assert region.data is not None
+    array = region.data
+    declared = parameter.elements if parameter and parameter.space != "value" else None
+    if declared and region.nbytes % (declared.room * declared.dtype.itemsize) == 0:
+        element = declared.dtype.dtype if declared.dtype.dtype != np.bool_ else np.uint8
+        array = array.view(element).reshape(-1, *[declared.room] * (declared.width > 1))
+    memory = HostMemory(array)
+    memory.address, memory.unwritten = region.address % _PAGE_BYTES, region.unwritten
+    return Allocation(name, memory, region.address)

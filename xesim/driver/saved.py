@@ -1,0 +1,144 @@
+"""Keeps one launch of a program in a file, and runs it again with no program and no ocloc."""
+
+from __future__ import annotations
+
+import functools
+import linecache
+import os
+import uuid
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from xesim.device.errors import DeviceError
+from xesim.driver import archive
+from xesim.driver.allocations import Kind
+from xesim.driver.faults import run_launch
+from xesim.driver.launches import Launch, Region
+from xesim.engine.memory import HostMemory, address_of
+from xesim.hardware.arch import get_arch
+from xesim.hardware.dtypes import Array
+from xesim.ir.program import instructions
+from xesim.runtime.compiled.arguments import LocalBytes
+from xesim.runtime.compiled.module import Module
+from xesim.runtime.placement import spans_of
+from xesim.runtime.run import Run, raise_on_errors
+
+FORMAT = archive.Format("saved xesim launch", 1)
+
+
+@attrs.frozen(eq=False)
+class Snapshot:
+    """A launch and its memory, from before it ran."""
+
+    launch: Launch
+    places: list[tuple[int, int] | None]
+    """For each region that is not freed: which block of memory it is in, and where. Sub-buffers share a block."""
+    members: dict[str, Array]
+
+    @classmethod
+    def of(cls, launch: Launch) -> Snapshot:
+        regions = launch.regions
+        memories = {index: HostMemory(each.data) for index, each in enumerate(regions) if each.data is not None}
+        places: list[tuple[int, int] | None] = [None] * len(regions)
+        members = {}
+        for number, span in enumerate(spans_of(memories)):
+            data = members[f"memory/{number}"] = np.empty(span.nbytes, np.uint8)
+            for index in span.members:
+                start, region = address_of(memories[index].array) - span.host, regions[index]
+                places[index], part = (number, start), slice(start, start + region.nbytes)
+                data[part] = memories[index].array
+                if region.unwritten is not None:
+                    members.setdefault(f"unwritten/{number}", np.zeros_like(data))[part] = region.unwritten
+        variables = launch.kernel._binary.variables.by_name
+        members |= {f"variables/{name}": each.array.copy() for name, each in variables.items() if not each.is_constant}
+        return cls(launch, places, members)
+
+    def describe(self, run: Run) -> dict[str, Any]:
+        """The manifest. Only a program that is still running can tell some of it."""
+        launch = self.launch
+        assert run.program is not None
+        files = {frame.file for each in instructions(run.program.body) for frame in each.origin.stack}
+        regions = [
+            {"kind": each.kind.name, "address": each.address, "nbytes": each.nbytes, "place": place, "via": each.via}
+            | {"history": each.find_history() if run.findings else ""}
+            for each, place in zip(launch.regions, self.places, strict=True)
+        ]
+        return {
+            "arch": launch.kernel.arch.name,
+            "kernel": launch.kernel.name,
+            "name": launch.name,
+            "global_size": launch.global_size,
+            "local_size": launch.local_size,
+            "global_offset": launch.global_offset,
+            "arguments": [each.hex() if isinstance(each, bytes) else each.nbytes for each in launch.values],
+            "regions": regions,
+            "host_memory": launch.find_host_memory(),
+            "sources": {file: lines for file in sorted(files) if (lines := linecache.getlines(file))},
+        }
+
+    def save(self, path: Path, manifest: Mapping[str, Any]) -> None:
+        """A file that was there stays until the new one is whole."""
+        draft = path.with_name(f".{uuid.uuid4().hex}")
+        try:
+            with draft.open("wb") as file:
+                archive.write(
+                    file, FORMAT, manifest, archive.members_of(self.launch.kernel._binary.build) | self.members
+                )
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def load_launch(path: str | os.PathLike[str], *, trace: bool = True, check: str = "report", **options: Any) -> Run:
+    """Runs again the launch that `xesim exec --save-launch` kept, on the memory that it had then.
+
+    It needs neither the program nor ocloc. The file is not changed, and `run.arrays` has the results.
+
+    Args:
+        trace, check: As for `launch`, but by default the run can be explored, and raises nothing for its findings.
+        options: Any of `allow`, `only_groups`, `schedule`, `workers`, `cores` and `max_steps`, as for `launch`.
+    """
+    with open(path, "rb") as file, archive.reading(file, FORMAT, os.fspath(path)) as (manifest, members):
+        launch = _read_launch(manifest, members)
+        for name, lines in dict(manifest["sources"]).items():  # as they were, whatever has become of the files
+            linecache.cache[name] = 0, None, [str(each) for each in lines], name
+    run = run_launch(launch, trace=trace, check="report" if check == "raise" else check, **options)
+    if check == "raise":
+        raise_on_errors(run.findings, run)
+    return run
+
+
+def _read_launch(manifest: Mapping[str, Any], members: zipfile.ZipFile) -> Launch:
+    @functools.cache
+    def read(name: str) -> Array:
+        return np.frombuffer(bytearray(members.read(name)), np.uint8)
+
+    def read_region(entry: Mapping[str, Any]) -> Region:
+        nbytes, data, unwritten = int(entry["nbytes"]), None, None
+        if entry["place"] is not None:
+            number, start = entry["place"]
+            data = read(f"memory/{number}")[start:][:nbytes].reshape(nbytes)
+            if f"unwritten/{number}" in members.namelist():
+                unwritten = read(f"unwritten/{number}")[start:][:nbytes].reshape(nbytes)
+        history = functools.partial(str, entry["history"])
+        return Region(Kind[entry["kind"]], int(entry["address"]), nbytes, data, unwritten, str(entry["via"]), history)
+
+    try:
+        kernel = Module(archive.build_in(members), get_arch(manifest["arch"]))[manifest["kernel"]]
+    except DeviceError:
+        raise ValueError("its binary cannot be read") from None
+    for name, variable in kernel._binary.variables.by_name.items():
+        if not variable.is_constant:
+            variable.array[:] = read(f"variables/{name}")
+    values = [bytes.fromhex(each) if isinstance(each, str) else LocalBytes(each) for each in manifest["arguments"]]
+    if len(values) != len(kernel._info.parameters):
+        raise ValueError("its arguments are not its kernel's")
+    sizes = [tuple(map(int, manifest[each])) for each in ("global_size", "local_size", "global_offset")]
+    host_memory = [(int(start), int(end)) for start, end in manifest["host_memory"]]
+    regions = [read_region(each) for each in manifest["regions"]]
+    return Launch(kernel, str(manifest["name"]), values, regions, sizes[0], sizes[1], sizes[2], lambda: host_memory)

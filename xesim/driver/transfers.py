@@ -1,0 +1,57 @@
+"""Copies and fills, at addresses that may be in an allocation or in the program's own memory."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from xesim.driver.allocations import Allocation
+from xesim.driver.contents import Box
+from xesim.driver.process import Caller
+from xesim.hardware.dtypes import Array
+
+
+def copy(caller: Caller, target: int, source: int, box: Box, source_box: Box | None = None) -> None:
+    """What was never written at the source counts as never written at the target."""
+    source_box = source_box or box
+    if not box.nbytes or not (
+        _is_sound(caller, source, source_box, "reads") & _is_sound(caller, target, box, "writes")
+    ):
+        return None
+    if (allocation := caller.process.memory.near(source)) is None:
+        caller.channel.read_into(data := np.empty(source_box.extent, np.uint8), source)
+        return _store(caller, target, box, source_box.within(data))
+    start, unwritten = source - allocation.address, allocation.unwritten
+    unwritten = None if unwritten is None else source_box.within(unwritten, start).copy()
+    return _store(caller, target, box, source_box.within(allocation.data, start), unwritten)
+
+
+def fill(caller: Caller, target: int, pattern: bytes, nbytes: int) -> None:
+    if nbytes and _is_sound(caller, target, Box(nbytes), "writes"):
+        _store(caller, target, Box(nbytes), np.tile(np.frombuffer(pattern, np.uint8), nbytes // len(pattern)))
+
+
+def _store(caller: Caller, target: int, box: Box, data: Array, unwritten: Array | None = None) -> None:
+    if (allocation := caller.process.memory.near(target)) is None:
+        for start, row in zip(box.row_starts, np.ascontiguousarray(data).reshape(-1, box.nbytes), strict=True):
+            caller.channel.write(target + start, row)
+    else:
+        assert allocation.contents is not None
+        start = allocation.start + target - allocation.address
+        allocation.contents.open_for_writing(start, box, unwritten)[...] = data
+
+
+def _is_sound(caller: Caller, address: int, box: Box, verb: str) -> bool:
+    """If it is not, that is a finding."""
+    allocation: Allocation | None = caller.process.memory.near(address)
+    if allocation is None:
+        return True
+    what, start = f"{caller.entry} {verb} {box.extent:,} byte{'s' * (box.extent != 1)}", address - allocation.address
+    if allocation.contents is None:
+        caller.checker.add_call_fault(caller, "use-after-free", f"{what} of {allocation} that was freed", allocation)
+    elif start < 0 or start + box.extent > allocation.nbytes:
+        caller.checker.add_call_fault(
+            caller, "copy-out-of-bounds", f"{what} from byte {start:,} of {allocation}", allocation
+        )
+    else:
+        return True
+    return False
