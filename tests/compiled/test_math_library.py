@@ -68,9 +68,7 @@ def results(arch, kind):
         {kind} x = xs[i], y = ys[i];
         switch (i / {ITEMS}) {{ {cases} }}
     }}"""
-    x, y = (
-        np.array([random.uniform(*row[2:][axis], ITEMS) for row in FUNCTIONS.values()], dtype) for axis in (0, -1)
-    )
+    x, y = (np.array([random.uniform(*row[2:][axis], ITEMS) for row in FUNCTIONS.values()], dtype) for axis in (0, -1))
     out = np.zeros_like(x)
     run = xe.launch(xe.Module.from_opencl(source, arch)["apply"], x, y, out, global_size=x.size, local_size=64)
     return dict(zip(FUNCTIONS, zip(x, y, out, strict=True), strict=True)), run.findings

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.visa.running import declare, run
 from xesim.visa.parameters import NOWHERE, map_addresses
@@ -56,7 +55,7 @@ def test_a_store_through_a_chosen_pointer_never_changes_what_is_read_only():
     body = "mov (M1, 16) X(0,0)<1> 7:ud" + CHOOSE + "lsc_store.ugm (M1, 16) flat[AT]:a64 X:d32"
     _, findings = outcome(body, S=s, T=t, read_only=["T"])
     assert (s.tolist(), t.tolist()) == ([7] * 6 + [*range(106, 116)], [*range(200, 216)])
-    assert [each[1] for each in findings] == [3]
+    assert findings == [("read-only-store", 3, "T")]
 
 
 PRIVATE = """
@@ -76,7 +75,7 @@ def test_some_lanes_go_to_private_memory():
 
 
 @pytest.mark.parametrize(
-    ("guard", "offset", "rule"), [("(P)", 0, "register-uninitialized"), ("", 4, "grf-out-of-range")]
+    ("guard", "offset", "rule"), [("(P)", 0, "register-uninitialized"), ("", 4, "private-out-of-bounds")]
 )
 def test_faults_of_private_memory(guard, offset, rule):
     _, findings = outcome(PRIVATE.format(guard=guard, offset=offset), S=numbers(100), private=64)

@@ -46,7 +46,9 @@ class Dialect:
         if not self.is_compiled:
             return finding.hint
         hint = finding.hint.replace(rule.hint, rule.compiled_hint or rule.hint)
-        return hint.replace(_TILE_REMEDY, "use ordinary loads and stores")
+        hint = hint.replace(_TILE_REMEDY, "use ordinary loads and stores")
+        is_newer = self is OPENCL_C and any(each in hint for each in (self.fence, self.atomic_load, self.atomic_store))
+        return hint + " That function needs -cl-std=CL2.0 or later." * is_newer
 
 
 PYTHON = Dialect(

@@ -134,7 +134,8 @@ class Story:
             return "A fence of SLM orders no global memory. "
         has_barrier = any(isinstance(op, ops.Barrier) for op in reached)
         is_across = self._chain.data["group"] != self._chain.use["group"]
-        return "barrier() fences only for its own work-group. " * bool(is_across and has_barrier)
+        barrier = "A barrier" if self._dialect.is_compiled else "barrier()"
+        return f"{barrier} fences only for its own work-group. " * bool(is_across and has_barrier)
 
     def _link(self, side: _Side, part: str, touch: Array | None, text: str, is_wrong: bool = False) -> Link:
         assert touch is not None

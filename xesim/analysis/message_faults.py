@@ -6,6 +6,7 @@ from typing import Any
 
 from xesim.analysis.parties import party_at
 from xesim.analysis.places import Place
+from xesim.analysis.strays import SKIPPED, describe_stray
 from xesim.engine.assembly.observe import Count
 from xesim.engine.log import Binding, Log
 from xesim.engine.tallies import Fault
@@ -15,7 +16,7 @@ from xesim.hardware.arch import Arch
 from xesim.hardware.block2d import Descriptor, surface_field
 from xesim.hardware.cache_hints import CacheHints
 from xesim.hardware.choices import MemSpace
-from xesim.hardware.dtypes import int32, tf32
+from xesim.hardware.dtypes import tf32
 from xesim.hardware.findings import Finding, Party
 from xesim.hardware.rules import RULES, Breach, findings_on
 from xesim.hardware.surface_checks import MINUS_ONE, surface_breaches
@@ -23,8 +24,7 @@ from xesim.ir import operations as ops
 from xesim.ir.program import Origin
 
 _BY_LANES = ops.SendLanes | ops.SendAtomic
-_NEAR_NULL_BYTES = 1 << 30
-"""No allocation lies this low."""
+_TRUE_SURFACE = f"{SKIPPED} Declare the surface's true size, so that the message is clipped at the array's end."
 
 
 def shape_breaches(op: ops.Operation, arch: Arch) -> tuple[Breach, ...]:
@@ -107,30 +107,16 @@ def _describe_miss(op: ops.Send, fault: Fault, log: Log) -> Finding:
         rule, where = RULES["view-out-of-bounds"], "between the elements"
     if _is_nowhere(op, binding) or binding.buffer.members:
         address = (binding.address + offset) % (1 << (32 if op.space is MemSpace.local else 64))
-        words, hint = _stray_words(op, address, log)
-        return rule.finding(f"{party.name} {verb} {words}", hint, address=address, **party.fields)
+        return describe_stray(op, address, party, log)
     place = Place.of(binding, offset, offset + nbytes - 1 if isinstance(op, ops.SendBlock1d) else None)
-    place = _on_surface(place, op, binding, _pitch_of(fault, log))
+    pitch = _pitch_of(fault, log)
+    place, hint = _on_surface(place, op, binding, pitch), _TRUE_SURFACE * bool(pitch and op.is_compiled)
     if party.lane is not None:
         message = f"{party.name} {verb} {place.start}, {where} of {place.buffer}"
     else:
         subject = party.name if op.is_compiled else op.kind
         message = f"{subject} {verb} {nbytes} bytes {where} of {place.buffer}, from {place.start}{place.rows}"
-    return rule.finding(f"{message}; its shape is {place.shape}", **place.fields, **party.fields)
-
-
-def _stray_words(op: ops.Send, address: int, log: Log) -> tuple[str, str]:
-    """For an access that cannot be put down to one array: where it goes, and the hint."""
-    if op.space is MemSpace.local:
-        buffers = (each.buffer for each in log.bindings.values() if each.buffer.space is MemSpace.local)
-        arrays = [array for each in buffers for array in each.members or (each,) if array.nbytes]
-        spans = ", ".join(f"{each.name} has bytes {each.address}:{each.address + each.nbytes}" for each in arrays)
-        return f"byte {int32.wrap(address):,} of local memory, which is in no array; {spans or 'there is none'}", ""
-    hint = "xesim skipped those bytes, where a GPU would reach other data or take a page fault."
-    if address < _NEAR_NULL_BYTES:
-        words = f"address {address:#x}, which is in no buffer: the pointer seems to be null"
-        return words, f"{hint} Pass a buffer for it, or test it before it is used."
-    return f"address {address:#x}, which is in no buffer", f"{hint} Check where the pointer comes from."
+    return rule.finding(f"{message}; its shape is {place.shape}", hint, **place.fields, **party.fields)
 
 
 def _party(fault: Fault, log: Log, channel: int | None) -> Party:

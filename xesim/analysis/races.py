@@ -62,7 +62,8 @@ class _Race:
         record, log, verdict = self._record, self._log, int(self._record["verdict"])
         place, other_place = (self._shared_place(each) for each in (self._later, self._earlier))
         who, rival = (
-            each.name + f" of group {each.group}" * (not self._is_in_one_group) for each in (self._own, self._other)
+            each.name + f" {'in' if each.work_item else 'of'} group {each.group}" * (not self._is_in_one_group)
+            for each in (self._own, self._other)
         )
         it = "it" if other_place.buffer == place.buffer else f"the same bytes as {other_place}"
         action, chain = f"{who} {self._verbs(self._later)[0]} {place}", self._chain

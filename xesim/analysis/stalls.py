@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from xesim.analysis.dialects import dialect_of
 from xesim.analysis.parties import party_at
 from xesim.analysis.places import Place
 from xesim.analysis.registers import residency_of
@@ -33,8 +34,8 @@ def describe_stall(log: Log, arch: Arch) -> list[Finding]:
             own, fields["other"] = (polled, own) if len(origin.stack) == len(loop.stack) else (own, polled)
     fields |= own.fields
     if stall.residency:
-        return [RULES["groups-not-resident"].finding(*_lack_of_room(stall, stall.residency, polling), **fields)]
-    words = _over_limit(stall, polling) if stall.limit else _endless(stall, polling, log)
+        return [RULES["groups-not-resident"].finding(*_lack_of_room(stall, stall.residency, polling, log), **fields)]
+    words = _over_limit(stall, polling, log) if stall.limit else _endless(stall, polling, log)
     return [RULES["no-progress"].finding(*words, **fields)]
 
 
@@ -55,13 +56,14 @@ def _room(residency: Residency) -> str:
     return f"{residency.arch} with {cores} holds {residency.groups:,} at once, as {residency.reason}"
 
 
-def _lack_of_room(stall: Stall, residency: Residency, polling: str) -> tuple[str, str]:
+def _lack_of_room(stall: Stall, residency: Residency, polling: str, log: Log) -> tuple[str, str]:
     message = f"every resident work-group waits, and {stall.unstarted:,} more cannot start until one ends"
     message += f"; thread {stall.thread} of group {stall.group} {polling}" * bool(polling)
     hint = (
         f"A GPU would hang: {_room(residency)}. Launch no more than that and loop over the work, "
-        "or let each wait only for lower ones. For a GPU of another size, give cores=."
+        "or let each wait only for lower ones."
     )
+    hint += " For a GPU of another size, give cores=." * (not dialect_of(log).is_compiled)
     return message, hint + " There are too many to show that they would end with room for all." * (
         not stall.ends_with_room
     )
@@ -88,8 +90,9 @@ def _of_the_unstarted(stall: Stall) -> str:
     return " It may also wait for a work-group that has no room to start until another ends." * may_wait
 
 
-def _over_limit(stall: Stall, polling: str) -> tuple[str, str]:
+def _over_limit(stall: Stall, polling: str, log: Log) -> tuple[str, str]:
     message = f"thread {stall.thread} is still in this loop after {stall.limit:,} steps in which no work-group ended"
     message += f"; it {polling}" * bool(polling)
     hint = "If the loop should have ended, a GPU would hang: check that its condition can become false."
-    return message, f"{hint}{_of_the_unstarted(stall)} If it is only long, give launch a larger max_steps."
+    more = "raise the limit on steps, max_steps" if dialect_of(log).is_compiled else "give launch a larger max_steps"
+    return message, f"{hint}{_of_the_unstarted(stall)} If it is only long, {more}."

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from xesim.analysis.dialects import dialect_of
-from xesim.analysis.parties import party_at
+from xesim.analysis.footprints import Footprint
+from xesim.analysis.parties import channel_of, party_at
 from xesim.analysis.places import Place, name_numbers
 from xesim.engine.assembly.shadows import Disabled, Mirror, Use
 from xesim.engine.log import Log, unpack
@@ -24,9 +25,9 @@ def describe_undefined(log: Log) -> Iterator[Finding]:
     for fault in faults:
         op, sink = fault.instruction.op, fault.instruction.origin
         if type(op) is Use:
-            place, outcome = None, f"becomes {op.what}"
+            place, outcome, channel = None, f"becomes {op.what}", None
         elif isinstance(op, Mirror) and op.of.space is MemSpace.global_:
-            place = _place(fault, log)
+            place, channel = _place(fault, log), _channel_that_stored(fault, log)
             outcome = f"is stored to {place}"
         else:
             continue
@@ -35,13 +36,26 @@ def describe_undefined(log: Log) -> Iterator[Finding]:
             rule, origin = log.sources.places[number]
             origin = origin if origin != Origin() else sink
             what, place = _what_arose(rule, origin, faults, log, place)
-            own, used = (party_at(each, log, fault.thread, fault.group) for each in (origin, sink))
+            used = party_at(sink, log, fault.thread, fault.group, channel)
+            # A shuffle or SLM may have passed the value on, so its work-item is known only where it is stored.
+            own = used if origin.stack == sink.stack else party_at(origin, log, fault.thread, fault.group)
             where = own.fields | (place.fields if place else {})
             yield RULES[rule].finding(f"{what} {outcome}", count=fault.count, other=used, **where)
 
 
 def _place(scan: Fault, log: Log) -> Place:
     return Place.of(log.bindings[int(scan.values[1])], int(scan.values[2]))
+
+
+def _channel_that_stored(scan: Fault, log: Log) -> int | None:
+    """The ledger knows it, unless something else wrote the element later."""
+    if not dialect_of(log).is_compiled or log.is_incomplete:
+        return None
+    found = Footprint(log, log.bindings[int(scan.values[1])].memory).last_write(int(scan.values[2]))
+    if found is None or (int(found[0]["group"]), int(found[0]["thread"])) != (scan.group, scan.thread):
+        return None
+    store = log.sites[int(found[0]["site"])].instruction
+    return channel_of(store.op, found[1]) if store.origin == scan.instruction.origin else None
 
 
 def _what_arose(
@@ -66,7 +80,7 @@ def _what_arose(
                 return f"{read} is read before anything writes it, and such a value", read
         return "SLM is read before anything writes it, and its value", place
     if rule == "grf-out-of-range":
-        return "an index that is known at run time lies outside a private array or a vector, and what it reads", place
+        return "an index lies outside a private array, a vector or a shuffle's sub-group, and what it reads", place
     if dialect_of(log).is_compiled:
-        return "a variable is never given a value, yet what is in it", place
+        return "a variable or an element of a private array is never given a value, yet what is in it", place
     return "a register is never given a value, yet what is in it", place

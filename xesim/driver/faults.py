@@ -39,7 +39,7 @@ def _explain(launch: Launch, regions: Mapping[str, Region], finding: Finding) ->
         return attrs.evolve(finding, message=f"{finding.message}. {_introduce(launch, finding.buffer, region)}")
     if finding.rule != _OUTSIDE or finding.address is None:
         return finding
-    address, access = finding.address, finding.message.partition(" byte")[0] + " bytes"
+    address, access = finding.address, finding.message.partition(" address ")[0]
     nearest = min(launch.regions, key=lambda each: _distance(each, address), default=None)
     if nearest and _distance(nearest, address) < NEAR_BYTES:
         pointer = _source_of(launch, address, nearest.address - NEAR_BYTES, nearest.address + nearest.nbytes)

@@ -25,7 +25,7 @@ class Call:
     Attributes:
         file, line, function: Where it is.
         is_own: False if it is in a library's header.
-        is_exact: False if the compiler made the code of several lines, so that this is only the nearest.
+        is_exact: False if the compiler kept no line for the code, so that this is only the nearest.
     """
 
     file: str
@@ -91,7 +91,7 @@ class Party:
         inside = self.calls[: self.calls.index(own[0])][::-1] if own else ()
         remarks = []
         if own and not own[0].is_exact:
-            remarks.append("or near it: the compiler has merged or moved this code")
+            remarks.append("or near it: the compiler kept no line for this code")
         for verb, calls in ("inside", inside), ("called from", own[1:]):
             if calls:
                 more = len(calls) - _CALLS_SHOWN
@@ -218,7 +218,8 @@ class Finding(Drawable):
         return f"These are instructions of {kernel}, which has no debug information. For its lines, compile with -g."
 
     def __str__(self) -> str:
-        parties = [party for party in (self.party, self.other) if party and party.file]
+        sides = (party for party in (self.party, self.other) if party and party.file)
+        parties = list({(party, party.lane, party.calls): party for party in sides}.values())
         places = [f"{party.place}  {party.source}" for party in parties]
         lines = [f"{self.severity}[{self.rule}]: {self.message}"]
         for party, place in zip(parties, places, strict=True):

@@ -72,7 +72,8 @@ class _Resolver:
                 return self._privately(op, address, rest, result)
             buffer = self._setup.buffers[min(sources)] if len(sources) == 1 and min(sources) >= 0 else None
         if buffer is not None:
-            place = self._build.constant(buffer.index, int32), self._offset_of(buffer)
+            target = self._setup.buffers[NOWHERE] if op.writes and buffer.index in self._setup.read_only else buffer
+            place = self._build.constant(target.index, int32), self._offset_of(target)
             return self._send(attrs.evolve(op, buffers=frozenset([buffer])), *place, address, rest, result)
         may_be_private = op.space is MemSpace.global_ and (not sources or bool(sources & {LOADED, PRIVATE}))
         has_private = self._setup.private_pointer is not None and _may_be_private(op)

@@ -38,9 +38,9 @@ class PrivateMemory:
         units = op.vector if isinstance(op, ops.SendLanes) else data.size
         offsets, room = build.compute("sub", addresses, PRIVATE_BASE), self._bytes.size - units * op.elem_bytes
         is_outside = build.compute("gt", offsets, room) if room >= 0 else TRUE
-        message = f"a {op.action} goes outside the private memory of its sub-group, past the end of a private array"
+        message = f"a {op.action} goes outside a private array, and outside all the private memory of its sub-group"
         build.perform(
-            ops.Report("grf-out-of-range", message), build.reduce("or", build.compute("and", enabled, is_outside))
+            ops.Report("private-out-of-bounds", message), build.reduce("or", build.compute("and", enabled, is_outside))
         )
         is_inside = build.compute("and", enabled, build.invert(is_outside))
         shifts = build.spread(

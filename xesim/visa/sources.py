@@ -26,6 +26,7 @@ _INSTRUCTION_BYTES = 16
 """Of machine code, unless it is compacted to 8."""
 _SHARED_FUNCTIONS = "Intel_Symbol_Table_Void_Program"
 """The section of the functions that are compiled once for all kernels."""
+_NAMED_BARRIER = "work_group_named_barrier"
 
 Stack = tuple[Frame, ...]
 
@@ -60,7 +61,8 @@ class Sources:
                 debug.scope_at(offsets[each.number]) if debug and each.number in offsets else None for each in routine
             ]
             if debug and any(scopes):
-                yield from zip(routine, _with_lines(_in_scopes(routine, scopes, debug)), strict=True)
+                stacks = _with_named_barriers(routine, _with_lines(_in_scopes(routine, scopes, debug)))
+                yield from zip(routine, stacks, strict=True)
             elif not debug or routine is routines[0]:  # else it is the compiler's own, and its LOC is left over
                 stacks = [(Frame(_tidy(each.file), each.line, unit.name),) for each in routine]
                 yield from zip(routine, _with_lines(stacks), strict=True)
@@ -145,6 +147,18 @@ def _with_lines(stacks: Sequence[Stack]) -> list[Stack]:
         )
         mended.append(tuple(each for each in frames if each.line))
     return mended
+
+
+def _with_named_barriers(routine: Sequence[Statement], stacks: list[Stack]) -> list[Stack]:
+    """OpenCL C's get no line, and so seem to be on the one before. The source has the call before the next line."""
+    for at, statement in enumerate(routine):
+        if statement.opcode == "nbarrier" and stacks[at]:
+            own, *callers = stacks[at]
+            after = next((each.line for each in routine[at:] if each.line not in (0, statement.line)), 0)
+            lines = range(after, statement.line - 1, -1)
+            if line := next((each for each in lines if _NAMED_BARRIER in linecache.getline(own.file, each)), 0):
+                stacks[at] = (own._replace(line=line, is_exact=line == statement.line), *callers)
+    return stacks
 
 
 def _in_listing(unit: Unit, statements: Sequence[Statement]) -> Iterator[tuple[Statement, Stack]]:

@@ -64,7 +64,7 @@ def advise_fence(sync: Instruction, space: MemSpace, write: Party, dialect: Dial
     memory, flag = ("local", "CLK_LOCAL_MEM_FENCE") if space is MemSpace.local else ("global", "CLK_GLOBAL_MEM_FENCE")
     barrier = f"The barrier at {Party(sync.origin.file, sync.origin.line).place} does not fence {memory} memory."
     if dialect is OPENCL_C:
-        whose = "its flags" if isinstance(sync.op, ops.Barrier) else "the flags of the arrival before it"
+        whose = "the flags of the arrival before it" if isinstance(sync.op, ops.BarrierWait) else "its flags"
         return f"{barrier} Add {flag} to {whose}."
     return f"{barrier} Call {dialect.group_fence_for(space)} after {write.place}, before arriving at that barrier."
 

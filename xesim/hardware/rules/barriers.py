@@ -87,6 +87,7 @@ RULES = (
         "The GPU has named barriers.",
         "Use barrier(), which takes the whole work-group.",
         "IGC GenX.td; IPEX",
+        compiled_hint="Use the barrier of the whole work-group.",
         archs=tuple(name for name, arch in ARCHS.items() if not arch.has_named_barriers),
     ),
     Rule(
@@ -107,12 +108,14 @@ RULES = (
         "The counts of producers and consumers are each from 1 to the number of threads.",
         "Count threads, not lanes. A producer_consumer counts on both sides.",
         _NAMED,
+        compiled_hint="Count sub-groups, or in ESIMD work-items. One that produces and consumes counts on both sides.",
     ),
     Rule(
         "nbarrier-count-mismatch",
         "All who arrive in a phase give the same two counts.",
         "Make one barrier object for all.",
         _NAMED,
+        compiled_hint="Give the same counts in every thread.",
     ),
     Rule(
         "nbarrier-producer-wait",

@@ -204,6 +204,7 @@ _GLOBAL_ONLY = Rule(
     "Reach SLM by scatter or block_1d.",
     _SPV,
     explains=(*(each.id for each in _IN_GLOBAL_MEMORY), "slm-cache-hint"),
+    compiled_hint="Reach local memory by ordinary loads and stores.",
 )
 
 RULES = (_GLOBAL_ONLY, *_IN_GLOBAL_MEMORY)

@@ -5,7 +5,13 @@ from xesim.hardware.rules.rule import Rule
 _VISA = "vISA DPAS"
 
 RULES = (
-    Rule("dpas-n", "A DPAS block is 16 columns wide, or 8 on dg2.", "Take the width from the GPU's dpas_n.", _VISA),
+    Rule(
+        "dpas-n",
+        "A DPAS block is 16 columns wide, or 8 on dg2.",
+        "Take the width from the GPU's dpas_n.",
+        _VISA,
+        compiled_hint="Multiply in sub-groups of that width.",
+    ),
     Rule("dpas-tf32-arch", "The GPU multiplies tf32.", "Use bf16, fp16, or the FPU.", "ESIMD dpas.hpp", archs=("dg2",)),
     Rule(
         "dpas-b-vnni",

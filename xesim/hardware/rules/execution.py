@@ -118,5 +118,6 @@ RULES = (
         "Later accesses were not checked for races. Check a part of the launch with only_groups.",
         "xesim",
         "warning",
+        compiled_hint="Later accesses were not checked for races. Check a smaller launch.",
     ),
 )

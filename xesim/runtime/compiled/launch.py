@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from xesim.analysis.strays import name_null_arguments
 from xesim.engine.assembly.observe import Options
 from xesim.engine.log import Log
 from xesim.engine.work_items import WorkItems
@@ -25,6 +26,7 @@ from xesim.runtime.job import Job
 from xesim.runtime.observers import observer
 from xesim.runtime.options import Checks, count_workers, make_grid, whole_number
 from xesim.runtime.run import Run
+from xesim.visa.info import POINTER_BYTES
 from xesim.visa.ranges import NdRange
 
 Sizes = int | Sequence[int]
@@ -33,6 +35,7 @@ Sizes = int | Sequence[int]
 @attrs.frozen(eq=False, slots=False)
 class _CompiledJob(Job):
     output: Output = attrs.field(kw_only=True)
+    null_arguments: Sequence[str] = attrs.field(kw_only=True)
 
     def _execute(self) -> Log:
         try:
@@ -45,7 +48,8 @@ class _CompiledJob(Job):
 
     def amend(self, findings: list[Finding]) -> list[Finding]:
         """Every work-item that fails an assertion sets the same flag, with no order between them."""
-        own = [each for each in findings if each.buffer != self.output.ASSERTED]
+        kept = (each for each in findings if each.buffer != self.output.ASSERTED)
+        own = [name_null_arguments(each, self.null_arguments) for each in kept]
         return [each for each in self.output.find_failures() if each.rule not in self.checks.allow] + own
 
 
@@ -113,9 +117,10 @@ def launch_raw(
     trace = bool(trace or observer().trace)
     options = Options(checks.are_on, trace, follow=trace and checks.are_on, yield_at_messages=schedule is not None)
     bound = Binding(kernel, values, allocations, shape)
-    job = _CompiledJob(
-        name or kernel.name, bound.program, bound.inputs, grid, checks, options, workers, started, output=bound.output
-    )
+    given = zip(info.parameters, values, strict=True)
+    nulls = [each.name for each, value in given if each.space != "value" and value == bytes(POINTER_BYTES)]
+    common = name or kernel.name, bound.program, bound.inputs, grid, checks, options, workers, started
+    job = _CompiledJob(*common, output=bound.output, null_arguments=nulls)
     job.check_outputs()
     job.fetch_mirrors()
     try:
