@@ -11,7 +11,7 @@ from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import bool_, int32, int64, uint8
 from xesim.ir import operations as ops
 from xesim.ir.program import Frame, Ids, Instruction, Origin, Program
-from xesim.ir.values import Buffer, Value, constant, integer_constant
+from xesim.ir.values import Buffer, Region, Value, constant, integer_constant
 
 
 class Script:
@@ -39,6 +39,13 @@ class Script:
         result = dtype and Value(dtype, size)
         self.body.append(Instruction(op, tuple(operands), result, Origin((Frame("script", len(self.body) + 1, ""),))))
         return result
+
+    def own(self, rows, dtype):
+        """Each thread of a launch with one group, or each group of one thread, gets its row of a table."""
+        table, add = self.parameter(rows, dtype), ops.Arithmetic("add")
+        size, index = np.shape(rows)[1], self.emit(add, (self.ids.group[-1], self.ids.local[-1]), int32)
+        shift = self.emit(ops.Arithmetic("mul"), (index, integer_constant(size * dtype.itemsize, int32)), int32)
+        return self.emit(ops.Extract(Region(dtype.itemsize, size)), (table, shift), dtype, size)
 
     def send(self, kind, buffer, offsets, enabled, *data, base=0, result=(), **fields):
         """A lane message. `offsets` and `enabled` are values or arrays."""

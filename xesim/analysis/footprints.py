@@ -37,16 +37,21 @@ class Footprint:
         writes: Array = touches[is_write & (touches["domain"] == self._placement.domain)]
         return writes
 
-    @functools.cached_property
-    def _painted(self) -> list[Array]:
-        array, elements = self._memory.array, self._memory.size // self._memory.array.itemsize
-        maps = np.zeros(elements, np.int32), np.full(elements, -1, np.int32), np.zeros(elements, bool)
+    def _paint(self, start: int, itemsize: int, elements: int, registers: Array | None = None) -> list[Array]:
+        """For each element: how often it was written, by which record last, and whether it is undefined or torn."""
+        maps = [np.zeros(elements, np.int32), np.full(elements, -1, np.int32), *np.zeros((2, elements), bool)]
         canvas, address = Canvas.new()
         canvas.records, canvas.count = address_of(self._writes), self._writes.size
-        canvas.start, canvas.itemsize, canvas.elements = self._placement.offset, array.itemsize, elements
-        canvas.counts, canvas.writers, canvas.undefined = map(address_of, maps)
+        canvas.start, canvas.itemsize, canvas.elements = self._placement.offset + start, itemsize, elements
+        canvas.counts, canvas.writers, canvas.undefined, canvas.torn = map(address_of, maps)
+        canvas.registers = 0 if registers is None else address_of(registers)
         entry.get_resume()(address, entry.PAINT)
-        return [self._shaped(each) for each in maps]
+        return maps
+
+    @functools.cached_property
+    def _painted(self) -> list[Array]:
+        itemsize = self._memory.array.itemsize
+        return [self._shaped(each) for each in self._paint(0, itemsize, self._memory.size // itemsize)]
 
     def _shaped(self, flat: Array) -> Array:
         """A view like the array's, of a map that has an item for every element's place, gaps included."""
@@ -62,21 +67,7 @@ class Footprint:
 
     def torn(self) -> Array:
         """A mask of the elements that a write began or ended inside, and of all those under a misaligned one."""
-        array, writes = self._memory.array, self._writes[self._writes["action"] != UNDEFINED]
-        size, starts = array.itemsize, writes["offset"] - self._placement.offset
-        is_ragged = (starts | writes["nbytes"] | writes["pitch"] * (writes["rows"] > 1)) % size != 0
-        if not is_ragged.any():
-            return np.zeros(array.shape, bool)
-        writes, rows = writes[is_ragged], writes["rows"][is_ragged]
-        row = np.arange(rows.sum()) - (rows.cumsum() - rows).repeat(rows)
-        begins = starts[is_ragged].repeat(rows) + row * writes["pitch"].repeat(rows)
-        ends, steps_by_element = (
-            begins + writes["nbytes"].repeat(rows),
-            np.zeros(self._memory.size // size + 1, np.int32),
-        )
-        for edges, step in ((np.where(begins % size, begins, ends) // size, 1), (-(-ends // size), -1)):
-            np.add.at(steps_by_element, edges.clip(0, steps_by_element.size - 1), step)
-        return np.array(self._shaped(steps_by_element.cumsum() > 0))
+        return np.array(self._painted[3])
 
     def writers(self) -> Array:
         sites, which = np.unique(self._writes["site"], return_inverse=True)
@@ -91,16 +82,7 @@ class Footprint:
 
     def last_write(self, offset: int) -> tuple[Array, int] | None:
         """The last record that wrote a byte of the element at this offset, and that byte's place in its operand."""
-        writes = self._writes[self._writes["action"] != UNDEFINED]
-        found = None
-        for byte in range(
-            self._placement.offset + offset, self._placement.offset + offset + self._memory.array.itemsize
-        ):
-            along = byte - writes["offset"]
-            row = np.minimum(along // np.maximum(writes["pitch"], 1), writes["rows"] - 1) * (writes["pitch"] > 0)
-            within = along - row * writes["pitch"]
-            hits = np.flatnonzero((along >= 0) & (within < writes["nbytes"]))
-            if hits.size and (found is None or hits[-1] > found[0]):
-                at = hits[-1]
-                found = at, writes["register"][at] + row[at] * writes["register_pitch"][at] + within[at]
-        return found and (writes[found[0]], int(found[1]))
+        registers = np.zeros(self._memory.array.itemsize, np.int32)
+        writers = self._paint(offset, 1, registers.size, registers)[1]
+        byte = writers.argmax()
+        return None if writers[byte] < 0 else (self._writes[writers[byte]], int(registers[byte]))

@@ -21,15 +21,16 @@ RACE = np.dtype([*sweep.Race.numpy_dtype().descr, ("earlier", TOUCH), ("later", 
 SMALL_ROOM_BYTES = 16 << 20
 """Even untouched pages count against a limit on address space, so room is asked for by need."""
 _SEARCH_BYTES_OF_A_RECORD = 256
+_SEARCH_BYTES_OF_A_LANE = 72
 _HUGE_PAGE_BYTES = 2 << 20
 _FIRST_SNAPSHOT_BYTES = 1 << 14
 _FIRST_RECORDS = 1 << 12
 _NO_BYTES = np.empty(0, np.uint8)
 
 
-def room_for(records: int) -> int:
+def room_for(records: int, listed_lanes: int) -> int:
     """The bytes that a search of so many is likely to need."""
-    return records * _SEARCH_BYTES_OF_A_RECORD
+    return records * _SEARCH_BYTES_OF_A_RECORD + min(listed_lanes * _SEARCH_BYTES_OF_A_LANE, SEARCH_BYTES)
 
 
 class Ledger:
@@ -47,7 +48,12 @@ class Ledger:
         """As bytes."""
         return self._records[: self.header.count * ledger.TOUCH_BYTES]
 
-    def make_room(self, snapshot_bytes: int) -> None:
+    @property
+    def tables(self) -> list[Array]:
+        """The memory that the records point into."""
+        return self._snapshots
+
+    def make_room(self, spare_bytes: int) -> None:
         header, snapshots, records = self.header, sum(each.size for each in self._snapshots), self.records
         needed = header.count + header.wanted
         if header.count + header.merged + snapshots // ledger.TOUCH_BYTES > header.limit:
@@ -59,13 +65,15 @@ class Ledger:
             self._records = np.empty(header.capacity * ledger.TOUCH_BYTES, np.uint8)
             self._records[: records.size] = records
             header.records = address_of(self._records)
-            if self._is_of_slm and (nbytes := room_for(header.capacity)) > SMALL_ROOM_BYTES:
-                self._room = _Room(min(nbytes, SEARCH_BYTES))
-                header.room, header.room_end = self._room.start, self._room.end
-        if header.snapshots + snapshot_bytes > header.snapshots_end:
+        if header.snapshots + spare_bytes > header.snapshots_end:
             self._snapshots.append(np.empty(max(_FIRST_SNAPSHOT_BYTES, snapshots), np.uint8))
             header.snapshots = header.snapshots_start = address_of(self._snapshots[-1])
             header.snapshots_end = header.snapshots + self._snapshots[-1].size
+        lanes = sum(each.size for each in self._snapshots) // ledger.PLACE_BYTES
+        nbytes = min(room_for(header.capacity, lanes if header.listed_lanes else 0), SEARCH_BYTES)
+        if self._is_of_slm and nbytes > max(SMALL_ROOM_BYTES, header.room_end - header.room):
+            self._room = _Room(nbytes)
+            header.room, header.room_end = self._room.start, self._room.end
 
 
 class _Room:
@@ -162,7 +170,7 @@ def split(records: Array) -> Array:
 def register_at(touch: Array, offset: int) -> int:
     """The byte of its message's data that a record moved to or from an offset in the domain, such as a race's.
 
-    The record is one of a race, or has been split. Where several lanes read the same byte, it is one of theirs.
+    The record is one side of a race. Where several lanes read the same byte, it is one of theirs.
     """
     within = offset - int(touch["offset"])
     row = min(within // int(touch["pitch"]), int(touch["rows"]) - 1) if touch["pitch"] else 0

@@ -89,6 +89,8 @@ class Log:
     """Whether entries were left out for lack of room."""
     sources: Sources = attrs.Factory(Sources)
     _records: Array = _NO_TOUCHES
+    _tables: Sequence[Array] = ()
+    """What records of listed lanes point into."""
     placements: Sequence[Placement] = ()
     is_incomplete: bool = False
     """Whether accesses were left out for lack of room."""
@@ -170,6 +172,7 @@ class Log:
             self.witnesses[index] = search.touches[witness].copy()
         self.races += races
         self._records, self.placements = search.touches, placements
+        self._tables = [table for each in team.ledgers for table in each.tables]
         ledgers = *team.ledgers, *team.slots.slm_ledgers.values()
         self.is_incomplete |= search.is_incomplete or any(each.header.closed for each in ledgers)
 

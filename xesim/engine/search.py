@@ -30,6 +30,7 @@ class Search:
             self.touches = self.touches.take(np.argsort(self.touches["turn"], kind="stable"))
         self._grain = functools.reduce(operator.or_, (each.header.grain for each in ledgers))
         self._threads, self._arena = threads, arena
+        self._listed_lanes = sum(each.header.listed_lanes for each in ledgers)
         self.is_incomplete = False
 
     def find_races(self, domains: dict[int, tuple[int, int]]) -> list[Array]:
@@ -79,7 +80,7 @@ class Search:
 
     def _attempts(self, cells: int, domain: int) -> Iterator[Sweep]:
         """A search that runs out of room is made again with more."""
-        likely = room_for(self.touches.size)
+        likely = room_for(self.touches.size, self._listed_lanes)
         for nbytes in (likely + SMALL_ROOM_BYTES, likely + SEARCH_BYTES):
             yield (search := Sweep(self._threads, self._arena, cells, nbytes, domain))
             if not search.header.is_full:

@@ -10,7 +10,7 @@ from xesim.engine.ledgers import Sweep
 from xesim.engine.memory import address_of
 from xesim.engine.stalls import Deadlock, Waiter
 from xesim.engine.team import Team
-from xesim.engine.vm import entry, ledger, state
+from xesim.engine.vm import entry, lanes, ledger, state
 from xesim.hardware.dtypes import Array
 from xesim.limits import MAX_LOG_BYTES
 
@@ -35,6 +35,8 @@ class Worker:
         machine = self.machine
         ctypes.memmove(self._address, team.model_address, state.Machine.SIZE)
         self._flight, machine.flight = state.Flight.new()
+        self._pattern = np.zeros(lanes.PATTERN_BYTES, np.uint8)
+        machine.pattern = address_of(self._pattern)
         self._ledger = team.new_ledger()
         has_slm_races = machine.checking and machine.slm_bytes
         self.sweep = Sweep(machine.threads, machine.arena, machine.slm_bytes) if has_slm_races else None
@@ -84,7 +86,7 @@ class Worker:
         shared = team.ledgers[0] if self._command == entry.LEAD else None
         for each in (self._ledger, shared, team.slots.slm_ledgers.get(self.machine.current)):
             if each and each.header.wanted:
-                each.make_room(ledger.snapshot_bytes.py_func(self.machine))  # type: ignore[attr-defined]
+                each.make_room(ledger.snapshot_bytes.py_func(self.machine) + ledger.TABLE_BYTES)  # type: ignore[attr-defined]
 
     def _close_chunk(self) -> None:
         used = self._log_chunk.size - (self.machine.log_end - self.machine.log_cursor)

@@ -12,13 +12,22 @@ from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import lane_offset
 from xesim.engine.vm.knowledge import EPOCH_BYTES, Arena, allocate, arena_at
 from xesim.engine.vm.ledger import ledger_of, take_snapshot
-from xesim.engine.vm.primitives import WORD, Record, accessor, address_of, call, read8, read32, read64, write64
+from xesim.engine.vm.primitives import (
+    SCRAMBLE,
+    WORD,
+    Record,
+    accessor,
+    address_of,
+    call,
+    read8,
+    read32,
+    read64,
+    write64,
+)
 from xesim.engine.vm.state import STALE, Flight, Group, Machine, Thread, memory_at
 
 RETRY_TURNS = 2
 """After a failed compare-and-swap: one to read the word again, and one to swap."""
-_SCRAMBLE = 0x2545F4914F6CDD1D
-"""Any large odd number: the top bits of its product with a key depend on all of the key's."""
 
 
 class Signal(Record):
@@ -133,7 +142,7 @@ def _clock_for_group(machine: Machine, root: int, group: int, makes: bool) -> in
 @compiled
 def _find(arena: Arena, root: int, key: int, makes: bool) -> int:
     """The signal with this key in the tree that `root` points to. If there is none, it `makes` one or gives 0."""
-    link, way = root, key * _SCRAMBLE
+    link, way = root, key * SCRAMBLE
     while read64(link) and _signal_at(read64(link)).key != key:
         link, way = read64(link) + WORD * (way < 0), way << 1
     if makes and not read64(link):

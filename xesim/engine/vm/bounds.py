@@ -5,8 +5,19 @@ from __future__ import annotations
 from xesim.engine.vm import steps
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.ledger import UNDEFINED, enter, is_kept
-from xesim.engine.vm.primitives import WORD, copy_rows, fill, read8, read64
-from xesim.engine.vm.state import IN_GAP, OUTSIDE, Flight, Group, Machine, Memory, Thread, memory_at
+from xesim.engine.vm.primitives import WORD, address_of, copy_rows, fill, read8, read32, read64
+from xesim.engine.vm.state import (
+    IN_GAP,
+    MEMORY_BYTES,
+    OUTSIDE,
+    Flight,
+    Group,
+    Machine,
+    Memory,
+    Thread,
+    flight_at,
+    memory_at,
+)
 from xesim.hardware.dtypes import POISON
 
 # Offsets are held to this, so that no sum of a few of them overflows into range.
@@ -22,6 +33,28 @@ def clamp(number: int, least: int, most: int) -> int:
 def host_of(memory: Memory, group: Group, mode: int) -> int:
     """Where a buffer starts for this group, or its shadow does."""
     return memory.host + (group.slm if memory.in_slm else 0) + (memory.shadow if mode == steps.MIRROR else 0)
+
+
+@inlined
+def memory_of(machine: Machine, frame: int, pc: int) -> Memory:
+    return memory_at(machine.buffers + read32(frame + steps.send_at(pc).buffer) * MEMORY_BYTES)
+
+
+@inlined
+def wrapped(offset: int, wraps: int) -> int:
+    return ((offset + (1 << 31)) & 0xFFFFFFFF) - (1 << 31) if wraps else offset
+
+
+@inlined
+def begin_flight(machine: Machine, group: Group, frame: int, pc: int) -> int:
+    """Fills in the machine's `Flight` for a message, and gives the offset of its pointer."""
+    step, flight, memory = steps.send_at(pc), flight_at(machine.flight), memory_of(machine, frame, pc)
+    flight.buffer, flight.memory = read32(frame + step.buffer), address_of(memory)
+    flight.host, flight.data = host_of(memory, group, step.mode), frame + step.data
+    flight.action, flight.role, flight.mode, flight.site = step.action, step.role, step.mode, step.site
+    flight.missed = flight.undefined = 0
+    offset = clamp(read64(frame + step.offset), -FAR, FAR) + step.displacement * (step.opcode == steps.BLOCK_1D)
+    return wrapped(offset, step.wraps)
 
 
 @compiled

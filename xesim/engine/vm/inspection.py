@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from xesim.engine.vm import state, steps
-from xesim.engine.vm.bounds import FAR, clamp
+from xesim.engine.vm.bounds import FAR, clamp, wrapped
 from xesim.engine.vm.compilation import compiled, inlined
-from xesim.engine.vm.primitives import WORD, Record, accessor, read8, read32, read64
+from xesim.engine.vm.primitives import SCRAMBLE, WORD, Record, accessor, read8, read32, read64
 from xesim.engine.vm.state import TALLY_BYTES, Flight, Group, memory_at, note_fault
 from xesim.hardware import block2d, surface_checks
 from xesim.hardware.arch import CACHE_LINE_BYTES
@@ -22,6 +22,7 @@ class Traffic(Record):
     nbytes: int
     lines: int
     whole_lines: int
+    """These two mean nothing for SLM."""
     last_host: int
     """Where it last went, for prefetching."""
 
@@ -37,11 +38,6 @@ def traffic_of(tallies: int) -> Traffic:
 @inlined
 def lane_offset(step: steps.Lanes, frame: int, base: int, lane: int) -> int:
     return wrapped(base + clamp(read64(frame + step.offsets + WORD * lane), -FAR, FAR), step.wraps)
-
-
-@inlined
-def wrapped(offset: int, wraps: int) -> int:
-    return ((offset + (1 << 31)) & 0xFFFFFFFF) - (1 << 31) if wraps else offset
 
 
 @inlined
@@ -85,49 +81,78 @@ def _inspect_block_2d(group: Group, flight: Flight, tallies: int, offset: int, f
     count_rows(tallies, corner, nbytes, clamp(y + step.block_height, 0, rows) - top, stride)
 
 
-@compiled
-def _differ(step: steps.Lanes, frame: int, lane: int, other: int, ahead: int) -> bool:
-    """Whether two lanes of a scatter, the first so far `ahead` of the other, write different values to some byte."""
-    nbytes, bits = step.unit * step.vector, 0
-    for byte in range(max(-ahead, 0), min(nbytes - ahead, nbytes)):
-        bits |= _byte_of(step, frame, lane, byte) ^ _byte_of(step, frame, other, byte + ahead)
-    return bits != 0
+@inlined
+def alignment_mask(step: steps.Lanes) -> int:
+    """The bits that must be zero in each lane's address."""
+    return step.unit - 1 if step.vector > 1 or steps.is_atomic(step.action) else 0
 
 
 @inlined
-def _byte_of(step: steps.Lanes, frame: int, lane: int, byte: int) -> int:
-    return read8(frame + step.data + (byte // step.unit * step.lanes + lane) * step.unit + byte % step.unit)
+def _bit_for(key: int) -> int:
+    """One of a word's, for a set that may say yes of a key that it lacks."""
+    return 1 << (key * SCRAMBLE >> 58 & 63)
 
 
 @compiled
 def _inspect_lanes(group: Group, flight: Flight, tallies: int, base: int, frame: int, step: steps.Lanes) -> None:
-    """Lanes that follow on from each other count as one run. Only lanes out of order are compared in pairs."""
-    address, nbytes = memory_at(flight.memory).address, step.unit * step.vector
-    traffic = traffic_of(tallies)
-    mask = step.unit - 1 if step.vector > 1 or steps.is_atomic(step.action) else 0
+    """Lanes that follow on from each other count as one run.
+
+    A lane that is out of order is compared with earlier ones, if its line or its bytes seem to have been met.
+    """
+    address, nbytes, mask = memory_at(flight.memory).address, step.unit * step.vector, alignment_mask(step)
     start = end = highest = -2 * FAR
     misaligned = duplicate = twin = -1
+    lines_met = pieces_met = piece_shift = 0
+    while 1 << piece_shift < nbytes:
+        piece_shift += 1
     for lane in range(step.lanes):
         if not read8(frame + step.predicates + lane):
             continue
         at = address + lane_offset(step, frame, base, lane)
+        line, pieces = (
+            _bit_for(at >> LINE_SHIFT),
+            _bit_for(at >> piece_shift) | _bit_for(at + nbytes - 1 >> piece_shift),
+        )
         misaligned = lane if misaligned < 0 and at & mask else misaligned
         if at != end or at < highest:
             count_rows(tallies, start, end - start, 1, 0)
             shares_line = at >= highest and at >> LINE_SHIFT == highest - 1 >> LINE_SHIFT
-            for other in range(lane if at < highest else 0):
-                if read8(frame + step.predicates + other):
-                    there = address + lane_offset(step, frame, base, other)
-                    shares_line |= there >> LINE_SHIFT == at >> LINE_SHIFT
-                    is_overlap = abs(there - at) < nbytes and duplicate < 0 and step.action == steps.STORE
-                    if is_overlap and (not step.is_compiled or _differ(step, frame, lane, other, at - there)):
-                        duplicate, twin = lane, other
-            traffic.lines -= shares_line
+            other = lane if at < highest and line & lines_met else 0
+            while other and not shares_line:
+                other -= 1
+                there = address + lane_offset(step, frame, base, other)
+                shares_line = there >> LINE_SHIFT == at >> LINE_SHIFT and read8(frame + step.predicates + other) != 0
+            traffic_of(tallies).lines -= shares_line
+            if at < highest and pieces & pieces_met and duplicate < 0 and step.action == steps.STORE:
+                twin = _find_twin(step, frame, base, lane)
+                duplicate = lane if twin >= 0 else -1
             start = at
         end = at + nbytes
-        highest = max(highest, end)
+        highest, lines_met, pieces_met = max(highest, end), lines_met | line, pieces_met | pieces
     count_rows(tallies, start, end - start, 1, 0)
     for kind, lane in ((state.MISALIGNED, misaligned), (state.DUPLICATE, duplicate)):
         if lane >= 0:
             offset = lane_offset(step, frame, base, lane)
             note_fault(group, tallies + kind * TALLY_BYTES, flight.buffer, offset, lane, twin, 0, 0)
+
+
+@compiled
+def _find_twin(step: steps.Lanes, frame: int, base: int, lane: int) -> int:
+    """The first lane of a scatter that writes a byte of this one's, or -1. A compiled kernel's may write its value."""
+    nbytes, offset = step.unit * step.vector, lane_offset(step, frame, base, lane)
+    for other in range(lane):
+        ahead = offset - lane_offset(step, frame, base, other)
+        if abs(ahead) < nbytes and read8(frame + step.predicates + other):
+            for byte in range(max(-ahead, 0), min(nbytes - ahead, nbytes)):
+                if not step.is_compiled or _byte_of(step, frame, lane, byte) != _byte_of(
+                    step, frame, other, byte + ahead
+                ):
+                    return other
+            if not ahead:  # the lanes between were compared with that one, and so with this one's value
+                return -1
+    return -1
+
+
+@inlined
+def _byte_of(step: steps.Lanes, frame: int, lane: int, byte: int) -> int:
+    return read8(frame + step.data + (byte // step.unit * step.lanes + lane) * step.unit + byte % step.unit)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from xesim.engine.vm import barriers, clocks, notes, state, steps
 from xesim.engine.vm.compilation import compiled, dispatching, inlined
+from xesim.engine.vm.lanes import send_lanes, stores_only_defined
 from xesim.engine.vm.ledger import enter_fence
 from xesim.engine.vm.messages import send
 from xesim.engine.vm.plain import is_all_zero, send_blocks, send_run
@@ -87,14 +88,18 @@ def _message(machine: Machine, group: Group, thread: Thread, frame: int, pc: int
     step = steps.send_at(pc)
     if step.mode == steps.SCAN:
         sent: int = is_all_zero(frame + step.data, step.data_bytes)
+        if not sent and step.opcode == steps.LANES:
+            sent = stores_only_defined(steps.lanes_at(pc), frame)
     elif step.opcode == steps.BLOCK_2D:
         sent = send_blocks(machine, group, thread, pc)
-    elif step.opcode == steps.LANES and steps.lanes_at(pc).is_queued and machine.rounds:
+    elif step.opcode == steps.BLOCK_1D:
+        sent = send_run(machine, group, thread, pc)
+    elif steps.lanes_at(pc).is_queued and machine.rounds:
         thread.state = state.AT_ATOMIC
         group.at_atomic += 1
         return _stop(thread, pc, state.YIELDED)
     else:
-        sent = send_run(machine, group, thread, pc)
+        sent = send_lanes(machine, group, thread, pc)
     if sent:
         return pc + sent * step.length
     return _next(pc) if send(machine, group, thread, pc) else _stop(thread, pc, state.LEDGER_FULL)

@@ -5,13 +5,17 @@ from __future__ import annotations
 from xesim.engine.vm import clocks, steps
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.knowledge import EPOCH_BYTES, arena_at
-from xesim.engine.vm.primitives import Record, accessor, address_of, copy, fill
+from xesim.engine.vm.primitives import Record, accessor, address_of, copy, fill, read32
 from xesim.engine.vm.state import STALE, Flight, Group, Machine, Memory, Thread, memory_at
 from xesim.engine.vm.steps import is_atomic
 
 # Beside a message's actions.
 UNDEFINED = -1  # bytes that the store before it left undefined
 FENCED = -2  # a global fence, which touches nothing and is kept to explain a race
+
+LISTED_LANES, PLACE_BYTES = 32, 4
+"""The most entries in a record's table of places, and the size of each."""
+TABLE_BYTES = LISTED_LANES * PLACE_BYTES
 
 
 class Ledger(Record):
@@ -25,7 +29,9 @@ class Ledger(Record):
     snapshots_start: int
     snapshots: int
     snapshots_end: int
-    """Room for copies of clocks, which never move."""
+    """Room for copies of clocks and for tables of places, which never move."""
+    listed_lanes: int
+    """The entries that have been put in those tables."""
     alike_from: int
     """From this record on, all have one role."""
     room: int
@@ -49,6 +55,11 @@ class Touch(Record):
     register_pitch: int
     blocks: int
     """If not 0, it stands for a burst: blocks of `register_pitch` bytes side by side, this many to each site."""
+    places: int
+    """If not 0, a row is a lane of a message. This table says how far past `offset` each lies, or -1 if it is disabled.
+
+    `pitch` is then all those distances or-ed together, and `register_pitch` is the message's unit.
+    """
     is_series: int
     """Whether each row was sent after the one before it, by the same instruction."""
     action: int
@@ -74,11 +85,26 @@ class Snapshot(clocks.Clock):
 
 ledger_at, touch_at, snapshot_at = accessor(Ledger), accessor(Touch), accessor(Snapshot)
 TOUCH_BYTES, SNAPSHOT_HEADER_BYTES = Touch.SIZE, Snapshot.SIZE
+_NOWHERE = -1 << 60
 
 
 @inlined
 def snapshot_bytes(machine: Machine) -> int:
     return SNAPSHOT_HEADER_BYTES + 2 * machine.threads * EPOCH_BYTES
+
+
+@inlined
+def row_at(touch: Touch, row: int) -> int:
+    """Where a row starts in the domain; or, for a disabled lane, so far before it that nothing of it lies inside."""
+    place = read32(touch.places + PLACE_BYTES * row) if touch.places else row * touch.pitch
+    return touch.offset + place if place >= 0 else _NOWHERE
+
+
+@inlined
+def register_of(touch: Touch, row: int, byte: int) -> int:
+    """The place in the operand of a byte of a row. A lane's units lie a whole message's lanes apart."""
+    item = byte // touch.register_pitch if touch.places else 0
+    return touch.register + (row + item * (touch.rows - 1)) * touch.register_pitch + byte
 
 
 @inlined
@@ -91,7 +117,8 @@ def is_kept(machine: Machine, memory: Memory, action: int) -> bool:
 def has_room(machine: Machine, ledger: Ledger, records: int) -> bool:
     ledger.wanted = records
     fits = ledger.count + records <= ledger.capacity and ledger.count + ledger.merged <= ledger.limit
-    return ledger.closed != 0 or (fits and ledger.snapshots + snapshot_bytes(machine) <= ledger.snapshots_end)
+    spare_bytes = ledger.snapshots_end - ledger.snapshots
+    return ledger.closed != 0 or (fits and snapshot_bytes(machine) + TABLE_BYTES <= spare_bytes)
 
 
 @inlined
@@ -181,21 +208,30 @@ def enter(
         is_own = last.group == group.id and last.thread == thread.id and last.epoch == thread.epoch
         is_alike = last.site == flight.site and last.role == role and last.snapshot == snapshot
         has_shape = last.buffer == flight.buffer and last.nbytes == nbytes and last.blocks == flight.blocks
+        is_listed = last.places | flight.places != 0
         # A group's turns fall to any worker. Its SLM and its global atomics have one ledger whichever it is.
         is_timely = last.turn == machine.turn or memory.in_slm != 0 or is_atomic(action)
         if is_own and is_alike and has_shape and is_timely:
             stride = offset - last.offset - (last.rows - 1) * last.pitch
             is_there = last.offset == offset and last.rows == rows and last.pitch == pitch * (rows > 1)
+            if is_there and is_listed:
+                is_there = last.places != 0 and flight.places != 0
+                for row in range(rows if is_there else 0):
+                    is_there &= read32(last.places + PLACE_BYTES * row) == read32(flight.places + PLACE_BYTES * row)
             if is_there and not last.is_series | last.blocks:  # a thread that polls adds one record, not one a time
                 last.repeats, last.order, last.register = last.repeats + 1, group.events, register
                 return
             goes_on = stride == last.pitch if last.is_series else last.rows == 1 and stride >= nbytes
             is_same = last.repeats == 1 and last.order == group.events and last.register == register
-            if goes_on and is_same and rows == 1 and not memory.in_slm:  # and so does one that walks an array
+            if (
+                goes_on and is_same and rows == 1 and not is_listed | memory.in_slm
+            ):  # and so does one that walks an array
                 last.rows, last.pitch, last.is_series = last.rows + 1, stride, 1
                 ledger.grain, ledger.merged = ledger.grain | stride, ledger.merged + 1
                 return
-            if last.is_series and stride == 0 and rows == 1 and not last.blocks:  # its last step begins a poll
+            if (
+                last.is_series and stride == 0 and rows == 1 and not last.blocks | is_listed
+            ):  # its last step begins a poll
                 last.rows, ledger.merged, repeats = last.rows - 1, ledger.merged - 1, 2
     if ledger.count and touch_at(ledger.records + (ledger.count - 1) * TOUCH_BYTES).role != role:
         ledger.alike_from = ledger.count
@@ -205,3 +241,7 @@ def enter(
     touch.register, touch.register_pitch, touch.blocks, touch.is_series = register, register_pitch, flight.blocks, 0
     touch.action, touch.role, touch.repeats = action, role, repeats
     touch.domain, touch.buffer, touch.site = memory.domain, flight.buffer, flight.site
+    touch.places = ledger.snapshots if flight.places else 0
+    if flight.places:
+        copy(touch.places, flight.places, rows * PLACE_BYTES)
+        ledger.snapshots, ledger.listed_lanes = ledger.snapshots + rows * PLACE_BYTES, ledger.listed_lanes + rows

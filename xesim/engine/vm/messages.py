@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.atomics import update
-from xesim.engine.vm.bounds import FAR, clamp, host_of, move
+from xesim.engine.vm.bounds import begin_flight, clamp, memory_of, move, wrapped
 from xesim.engine.vm.clocks import learnt
 from xesim.engine.vm.compilation import compiled
-from xesim.engine.vm.inspection import inspect, lane_offset, surface_field, wrapped
+from xesim.engine.vm.inspection import inspect, lane_offset, surface_field
 from xesim.engine.vm.ledger import has_room, is_kept, ledger_of
-from xesim.engine.vm.primitives import fill, read8, read32, read64
-from xesim.engine.vm.state import Flight, Group, Machine, Thread, flight_at, memory_at, note_fault
+from xesim.engine.vm.primitives import fill, read8, read32
+from xesim.engine.vm.state import Flight, Group, Machine, Thread, flight_at, note_fault
 from xesim.hardware.dtypes import POISON
 
 
@@ -18,17 +18,10 @@ from xesim.hardware.dtypes import POISON
 def send(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
     """Sends a message, unless a ledger needs more room first."""
     step, flight, frame = steps.send_at(pc), flight_at(machine.flight), thread.frame
-    flight.buffer = read32(frame + step.buffer)
-    flight.memory = machine.buffers + flight.buffer * state.MEMORY_BYTES
-    memory, tallies = memory_at(flight.memory), machine.tallies + step.tallies
+    memory, tallies = memory_of(machine, frame, pc), machine.tallies + step.tallies
     if memory.domain and not has_room(machine, ledger_of(machine, group, memory), step.records):
         return False
-    flight.host = host_of(memory, group, step.mode)
-    flight.data, flight.action, flight.mode, flight.site = frame + step.data, step.action, step.mode, step.site
-    flight.role = step.role
-    flight.missed = flight.undefined = 0
-    offset = clamp(read64(frame + step.offset), -FAR, FAR) + step.displacement * (step.opcode == steps.BLOCK_1D)
-    offset = wrapped(offset, step.wraps)
+    offset = begin_flight(machine, group, frame, pc)
     if step.mode == steps.REAL:
         state.count_visit(group, tallies)
         if machine.checking:

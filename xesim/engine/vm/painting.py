@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xesim.engine.vm import steps
 from xesim.engine.vm.compilation import compiled
-from xesim.engine.vm.ledger import TOUCH_BYTES, UNDEFINED, touch_at
+from xesim.engine.vm.ledger import TOUCH_BYTES, UNDEFINED, register_of, row_at, touch_at
 from xesim.engine.vm.primitives import Record, accessor, read32, write8, write32
 
 
@@ -20,8 +20,11 @@ class Canvas(Record):
     """An int32 for each element: how often it was written."""
     writers: int
     """Another: the index of its last write."""
+    registers: int
+    """Another, or 0: the byte of that write's operand that went to its first."""
     undefined: int
-    """And a bool."""
+    torn: int
+    """And two bools: whether it is undefined, and whether a write ended inside it or was misaligned."""
 
 
 canvas_at = accessor(Canvas)
@@ -33,8 +36,11 @@ def paint(canvas: Canvas) -> None:
     for index in range(canvas.count):
         touch = touch_at(canvas.records + index * TOUCH_BYTES)
         for row in range(touch.rows):
-            begin = touch.offset + row * touch.pitch - canvas.start
+            begin = row_at(touch, row) - canvas.start
             end = begin + touch.nbytes
+            if end <= 0 or begin >= canvas.elements * itemsize:
+                continue
+            is_misaligned = begin % itemsize != 0
             for element in range(max(begin // itemsize, 0), min(-(-end // itemsize), canvas.elements)):
                 if touch.action == UNDEFINED:
                     write8(canvas.undefined + element, 1)
@@ -43,5 +49,9 @@ def paint(canvas: Canvas) -> None:
                 has_first, count = element * itemsize >= begin, read32(canvas.counts + 4 * element)
                 write32(canvas.counts + 4 * element, count + touch.repeats if has_first else max(count, 1))
                 write32(canvas.writers + 4 * element, index)
+                if canvas.registers:
+                    write32(canvas.registers + 4 * element, register_of(touch, row, element * itemsize - begin))
+                if is_misaligned or (element + 1) * itemsize > end:
+                    write8(canvas.torn + element, 1)
                 if touch.action == steps.STORE and has_first and (element + 1) * itemsize <= end:
                     write8(canvas.undefined + element, 0)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from xesim.engine.vm import state, steps
-from xesim.engine.vm.bounds import host_of, note_change, note_read, transfer
+from xesim.engine.vm.bounds import host_of, memory_of, note_change, note_read, transfer
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import LINE_SHIFT, count_rows, surface_faults, traffic_of
 from xesim.engine.vm.ledger import enter, has_room, is_kept, ledger_of
 from xesim.engine.vm.primitives import WORD, address_of, call, copy, prefetch, read8, read32, read64
-from xesim.engine.vm.state import Group, Machine, Memory, Thread, flight_at, memory_at, tally_at
+from xesim.engine.vm.state import Group, Machine, Memory, Thread, flight_at, tally_at
 from xesim.hardware.block2d import SURFACE_LIMIT
 
 _CACHED_BYTES = 1 << 20
@@ -17,27 +17,22 @@ _CACHED_BYTES = 1 << 20
 
 @compiled
 def send_run(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
-    """Sends a burst of 1D blocks, or lanes that follow each other. Gives how many it sent: none, if it cannot."""
-    step, frame = steps.lanes_at(pc), thread.frame
-    memory, offset = _memory_of(machine, frame, pc), read64(frame + step.offset)
+    """Sends a burst of 1D blocks. Gives how many it sent: none, if it cannot."""
+    step, frame = steps.send_at(pc), thread.frame
+    memory, offset = memory_of(machine, frame, pc), read64(frame + step.offset)
     if not _may_go_plainly(machine, group, memory, offset, pc):
         return 0
-    if step.opcode == steps.BLOCK_1D:
-        nbytes, offset = step.data_bytes, offset + step.displacement
-        is_legal = offset >= 0 and not memory.address + offset & step.unit - 1
-    else:
-        nbytes, first = step.lanes * step.unit, read64(frame + step.offsets)
-        is_legal = -offset <= first < memory.size and _is_one_run(step, frame)
-        offset += first
+    nbytes, offset = step.data_bytes, offset + step.displacement
+    is_legal = offset >= 0 and not memory.address + offset & step.unit - 1
     span = nbytes * step.burst
     if not is_legal or offset + span > memory.size:
         return 0
-    if step.mode == steps.REAL and not _account(machine, group, thread, pc, offset, nbytes, 1, 1, 0):
+    if step.mode == steps.REAL and not _account_burst(machine, group, thread, pc, offset, nbytes, 1, 1, 0):
         return 0
     if step.action != steps.PREFETCH:  # there are no caches
         host, data = host_of(memory, group, step.mode) + offset, frame + step.data
         copy(host if step.action == steps.STORE else data, data if step.action == steps.STORE else host, span)
-        _look_ahead(machine, memory, pc, host, span, 1, 0)
+        look_ahead(machine, memory, pc, host, span, 1, 0)
     return step.burst
 
 
@@ -45,7 +40,7 @@ def send_run(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
 def send_blocks(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
     """The same for a burst of 2D messages."""
     step, frame = steps.block_2d_at(pc), thread.frame
-    memory, offset = _memory_of(machine, frame, pc), read64(frame + step.offset)
+    memory, offset = memory_of(machine, frame, pc), read64(frame + step.offset)
     nbytes, rows, blocks = step.block_width * step.unit, step.block_height, step.array_len * step.burst
     width, height, pitch = read32(frame + step.width), read32(frame + step.height), read32(frame + step.pitch)
     x, y = read32(frame + step.x) + step.displacement, read32(frame + step.y)
@@ -61,7 +56,7 @@ def send_blocks(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
     offset += y * pitch + x * step.unit
     if not is_legal or offset + (rows - 1) * pitch + blocks * nbytes > memory.size:
         return 0
-    if step.mode == steps.REAL and not _account(
+    if step.mode == steps.REAL and not _account_burst(
         machine, group, thread, pc, offset, nbytes, step.array_len, rows, pitch
     ):
         return 0
@@ -73,7 +68,7 @@ def send_blocks(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
         inner, host_pitch, data_pitch = (blocks, nbytes, rows * nbytes) if is_wide else (rows, pitch, nbytes)
         for at in range(outer):
             transfer(host + at * host_step, host_pitch, data + at * data_step, data_pitch, nbytes, inner, storing)
-        _look_ahead(machine, memory, pc, host, blocks * nbytes, rows, pitch)
+        look_ahead(machine, memory, pc, host, blocks * nbytes, rows, pitch)
     return step.burst
 
 
@@ -81,7 +76,7 @@ def send_blocks(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
 def add_rows(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
     """The same for a blind atomic whose lanes are rows of a tile, where no thread listens for what it hands over."""
     step, frame = steps.lanes_at(pc), thread.frame
-    memory, offset, offsets = _memory_of(machine, frame, pc), read64(frame + step.offset), frame + step.offsets
+    memory, offset, offsets = memory_of(machine, frame, pc), read64(frame + step.offset), frame + step.offsets
     if step.role != steps.UPDATE or memory.is_heard or not _may_go_plainly(machine, group, memory, offset, pc):
         return 0
     first, columns, differences = read64(offsets), 1, 0
@@ -99,7 +94,7 @@ def add_rows(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
     is_legal = is_near and offset + (rows - 1) * pitch + nbytes <= memory.size and rows * columns == step.lanes
     if differences or not is_legal or (memory.address + offset | pitch) & step.unit - 1:
         return 0
-    if not _account(machine, group, thread, pc, offset, nbytes, 1, rows, pitch):
+    if not _account_burst(machine, group, thread, pc, offset, nbytes, 1, rows, pitch):
         return 0
     for row in range(rows):
         words, at = memory.host + offset + row * pitch, frame + row * nbytes
@@ -120,11 +115,6 @@ def is_all_zero(address: int, nbytes: int) -> bool:
 
 
 @inlined
-def _memory_of(machine: Machine, frame: int, pc: int) -> Memory:
-    return memory_at(machine.buffers + read32(frame + steps.send_at(pc).buffer) * state.MEMORY_BYTES)
-
-
-@inlined
 def _may_go_plainly(machine: Machine, group: Group, memory: Memory, offset: int, pc: int) -> bool:
     """The long way notes who first visits a message, and whether a store changes memory."""
     step = steps.send_at(pc)
@@ -133,18 +123,8 @@ def _may_go_plainly(machine: Machine, group: Group, memory: Memory, offset: int,
     return is_known and not memory.gap_axes and not is_watched and 0 <= offset < memory.size
 
 
-@compiled
-def _is_one_run(step: steps.Lanes, frame: int) -> bool:
-    """Whether every lane is enabled, and goes on from the one before."""
-    first, differences = read64(frame + step.offsets), (step.vector - 1) | steps.is_atomic(step.action)
-    for lane in range(step.lanes):
-        differences |= read64(frame + step.offsets + WORD * lane) - first - lane * step.unit
-        differences |= read8(frame + step.predicates + lane) == 0
-    return differences == 0
-
-
 @inlined
-def _look_ahead(machine: Machine, memory: Memory, pc: int, host: int, span: int, rows: int, pitch: int) -> None:
+def look_ahead(machine: Machine, memory: Memory, pc: int, host: int, span: int, rows: int, pitch: int) -> None:
     """An instruction mostly moves on by as much as it last did, in jumps that the CPU's prefetcher cannot follow."""
     if memory.size > _CACHED_BYTES and steps.send_at(pc).mode == steps.REAL:
         traffic = traffic_of(machine.tallies + steps.send_at(pc).tallies)
@@ -155,7 +135,7 @@ def _look_ahead(machine: Machine, memory: Memory, pc: int, host: int, span: int,
 
 
 @inlined
-def _account(
+def _account_burst(
     machine: Machine,
     group: Group,
     thread: Thread,
@@ -167,7 +147,7 @@ def _account(
     pitch: int,
 ) -> bool:
     """Counts and records a burst of messages of `blocks` blocks each, unless a ledger needs more room."""
-    step, memory = steps.send_at(pc), _memory_of(machine, thread.frame, pc)
+    step, memory = steps.send_at(pc), memory_of(machine, thread.frame, pc)
     is_recorded = is_kept(machine, memory, step.action)
     if is_recorded and not _record_burst(machine, group, thread, pc, offset, nbytes, blocks, rows, pitch):
         return False
@@ -194,7 +174,7 @@ def _record_burst(
     pitch: int,
 ) -> bool:
     """Global memory gets one record for it all. SLM's are searched in the machine, and so need one for each block."""
-    step, flight, memory = steps.send_at(pc), flight_at(machine.flight), _memory_of(machine, thread.frame, pc)
+    step, flight, memory = steps.send_at(pc), flight_at(machine.flight), memory_of(machine, thread.frame, pc)
     ledger, count = ledger_of(machine, group, memory), blocks * step.burst
     if not has_room(machine, ledger, count):
         return False

@@ -6,7 +6,7 @@ Array views cost several times what the work does, so compiled code is only ever
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numba
@@ -19,6 +19,8 @@ from numba.extending import intrinsic
 from xesim.ir.emitter import I8, I32, I64, Llvm
 
 WORD = 8
+SCRAMBLE = 0x2545F4914F6CDD1D
+"""Any large odd number: the top bits of its product with a key depend on all of the key's."""
 
 RecordType = TypeVar("RecordType", bound="Record")
 
@@ -110,42 +112,49 @@ read8, read32, read64 = _reader(I8), _reader(I32), _reader(I64)
 write8, write32, write64 = _writer(I8), _writer(I32), _writer(I64)
 
 
-def _build_copy(builder: Llvm, target: Llvm, source: Llvm, nbytes: Llvm) -> None:
-    """Rows and scalars have a few usual sizes, which take one move instead of a call."""
+def _each_size(builder: Llvm, nbytes: Llvm, usual: tuple[int, ...]) -> Iterator[Llvm]:
+    """Has the caller write its code once for each usual size, which takes one move instead of a call, and for any."""
     other, done = builder.append_basic_block(), builder.append_basic_block()
-    pointers = _pointer(builder, target), _pointer(builder, source)
     switch = builder.switch(nbytes, other)
-    for size in (1, 2, 4, 8, 16, 32, 64, None):
+    for size in (*usual, None):
         block = other if size is None else builder.append_basic_block()
         if size is not None:
             switch.add_case(size, block)
         builder.position_at_end(block)
-        cgutils.raw_memmove(builder, *pointers, nbytes if size is None else I64(size), 1)
+        yield nbytes if size is None else I64(size)
         builder.branch(done)
     builder.position_at_end(done)
+
+
+def _build_copy(builder: Llvm, target: Llvm, source: Llvm, nbytes: Llvm) -> None:
+    pointers = _pointer(builder, target), _pointer(builder, source)
+    for size in _each_size(builder, nbytes, (1, 2, 4, 8, 16, 32, 64)):
+        cgutils.raw_memmove(builder, *pointers, size, 1)
 
 
 def _build_copy_rows(
     builder: Llvm, target: Llvm, target_pitch: Llvm, source: Llvm, source_pitch: Llvm, nbytes: Llvm, rows: Llvm
 ) -> None:
-    """A loop for each usual size."""
-    other, done = builder.append_basic_block(), builder.append_basic_block()
-    switch = builder.switch(nbytes, other)
-    for size in (2, 4, 8, 32, 64, None):
-        block = other if size is None else builder.append_basic_block()
-        if size is not None:
-            switch.add_case(size, block)
-        builder.position_at_end(block)
+    for size in _each_size(builder, nbytes, (2, 4, 8, 32, 64)):
         with cgutils.for_range(builder, rows) as loop:
             places = [
                 builder.add(start, builder.mul(loop.index, pitch))
                 for start, pitch in ((target, target_pitch), (source, source_pitch))
             ]
-            cgutils.raw_memcpy(
-                builder, *(_pointer(builder, each) for each in places), nbytes if size is None else I64(size), 1
-            )
-        builder.branch(done)
-    builder.position_at_end(done)
+            cgutils.raw_memcpy(builder, *(_pointer(builder, each) for each in places), size, 1)
+
+
+def _build_copy_listed(
+    builder: Llvm, pieces: Llvm, whole: Llvm, table: Llvm, count: Llvm, nbytes: Llvm, least: Llvm, most: Llvm, out: Llvm
+) -> None:
+    is_outward, room = builder.icmp_signed("!=", out, I64(0)), builder.sub(most, least)
+    for size in _each_size(builder, nbytes, (1, 2, 4, 8)):
+        with cgutils.for_range(builder, count) as loop:
+            place = builder.sext(builder.load(builder.gep(_pointer(builder, table, I32), [loop.index]), align=1), I64)
+            with builder.if_then(builder.icmp_unsigned("<=", builder.sub(place, least), room), likely=True):
+                near, far = builder.add(pieces, builder.mul(loop.index, size)), builder.add(whole, place)
+                ends = builder.select(is_outward, far, near), builder.select(is_outward, near, far)
+                cgutils.raw_memmove(builder, *(_pointer(builder, each) for each in ends), size, 1)
 
 
 def _build_prefetch(builder: Llvm, address: Llvm) -> None:
@@ -180,6 +189,9 @@ copy: Callable[[int, int, int], None] = intrinsic(
 )
 copy_rows: Callable[[int, int, int, int, int, int], None] = intrinsic(
     lambda _, target, target_pitch, source, source_pitch, nbytes, rows: _signature(types.void, 6, _build_copy_rows)
+)
+copy_listed: Callable[[int, int, int, int, int, int, int, int], None] = intrinsic(
+    lambda _, pieces, whole, table, count, nbytes, least, most, out: _signature(types.void, 8, _build_copy_listed)
 )
 prefetch: Callable[[int], None] = intrinsic(lambda _, address: _signature(types.void, 1, _build_prefetch))
 """Asks for a cache line. Any address is safe."""

@@ -9,13 +9,12 @@ from __future__ import annotations
 
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.compilation import compiled, inlined
-from xesim.engine.vm.primitives import WORD, read8, read64
+from xesim.engine.vm.primitives import SCRAMBLE, WORD, read8, read64
 from xesim.engine.vm.state import Budget, Group, Machine, Thread, budget_at, rounds_at, thread_of
 
 NO_LOOP = -1
 _FIRST_AGE = 2
 """A watch also begins again whenever its age doubles, since a thread may have left the loop that it is watched in."""
-_MIX = 0x2545F4914F6CDD1D
 
 
 @inlined
@@ -43,9 +42,9 @@ def _digest(frame: int, pc: int) -> int:
         row = pc + steps.LAP_BYTES + 2 * WORD * index
         start, nbytes = frame + read64(row), read64(row + WORD)
         for at in range(start, start + (nbytes & -WORD), WORD):
-            digest = (digest ^ digest >> 32) * _MIX + read64(at)
+            digest = (digest ^ digest >> 32) * SCRAMBLE + read64(at)
         for at in range(start + (nbytes & -WORD), start + nbytes):
-            digest = (digest ^ digest >> 32) * _MIX + read8(at)
+            digest = (digest ^ digest >> 32) * SCRAMBLE + read8(at)
     return digest
 
 

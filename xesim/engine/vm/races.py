@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from xesim.engine.vm import order
 from xesim.engine.vm.compilation import compiled, inlined
-from xesim.engine.vm.ledger import Touch, snapshot_at, touch_at
+from xesim.engine.vm.ledger import Touch, row_at, snapshot_at, touch_at
 from xesim.engine.vm.primitives import Record, accessor, address_of, copy, fill, read32, write32
 from xesim.engine.vm.steps import CLAIM, FETCH, OVERWRITE, PEEK, READ, ROLES, UNCACHED_READ, UPDATE, WRITE
 from xesim.engine.vm.sweep import CELL_BYTES, Sweep, note_race, record_of
@@ -130,7 +130,7 @@ def _forget_histories(sweep: Sweep) -> None:
 def _add_to_cells(sweep: Sweep, touch: Touch) -> None:
     cells, stamp, before, after = sweep.cells, sweep.stamp, -1, _EMPTY
     for row in range(touch.rows):
-        start = touch.offset + row * touch.pitch
+        start = row_at(touch, row)
         for cell in range(_cell_at(sweep, start), _cell_at(sweep, start + touch.nbytes)):
             number = max(read32(cells + cell * CELL_BYTES) - stamp, _EMPTY)
             if number != before:
@@ -222,7 +222,7 @@ def _any_overlap(sweep: Sweep) -> bool:
     for index in range(sweep.count):
         touch = record_of(sweep, index)
         for row in range(touch.rows if _takes_part(sweep, touch) else 0):
-            start = touch.offset + row * touch.pitch
+            start = row_at(touch, row)
             cell = _cell_at(sweep, start)
             left = _cell_at(sweep, start + touch.nbytes) - cell
             while left > 0:

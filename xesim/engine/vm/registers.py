@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xesim.engine.vm import steps
 from xesim.engine.vm.compilation import compiled, inlined
-from xesim.engine.vm.primitives import WORD, copy, fill, read32, read64
+from xesim.engine.vm.primitives import WORD, copy, copy_listed, fill, read32, read64
 from xesim.hardware.dtypes import POISON
 
 
@@ -30,12 +30,18 @@ def move_registers(frame: int, pc: int) -> None:
 
 @inlined
 def _move_window(frame: int, step: steps.Window) -> None:
-    whole, shifts, first, nbytes = frame + step.whole, frame + step.shift, step.start, step.nbytes
-    value, last, reading = frame + step.value, step.whole_bytes - nbytes, step.opcode == steps.READ_WINDOW
-    for piece in range(step.count):
-        start = first + read32(shifts + 4 * piece)
-        if 0 <= start <= last:
-            copy(value if reading else whole + start, whole + start if reading else value, nbytes)
-        elif reading:
-            fill(value, POISON, nbytes)
-        value += nbytes
+    value, writing, last = frame + step.value, step.opcode == steps.WRITE_WINDOW, step.whole_bytes - step.nbytes
+    whole, shifts, least = frame + step.whole + step.start, frame + step.shift, -step.start
+    if not writing and not (step.count == 1 and 0 <= read32(shifts) - least <= last):
+        fill(value, POISON, step.count * step.nbytes)
+    if last >= 0:
+        move_listed(value, whole, shifts, step.count, step.nbytes, least, least + last, writing)
+
+
+@compiled
+def move_listed(pieces: int, whole: int, table: int, count: int, nbytes: int, least: int, most: int, out: bool) -> None:
+    """Copies pieces in a row `out` to their places in `whole`, or in from them. A table of int32 gives the places.
+
+    Those whose places are not from `least` to `most` are left.
+    """
+    copy_listed(pieces, whole, table, count, nbytes, least, most, out)

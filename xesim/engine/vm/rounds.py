@@ -11,6 +11,7 @@ from xesim.engine.vm import progress, state, steps
 from xesim.engine.vm.atomics import RETRY_TURNS, word_at
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.interpreter import run_thread
+from xesim.engine.vm.lanes import send_lanes
 from xesim.engine.vm.messages import send
 from xesim.engine.vm.plain import add_rows
 from xesim.engine.vm.primitives import WORD, address_of, advance, fetch_add, read64, read_shared, write64
@@ -157,8 +158,9 @@ def _send_atomics(machine: Machine, group: Group) -> int:
             status = run_thread(machine, group, thread)
             if needs_python(status):
                 return status
-        step = steps.lanes_at(thread.pc)
-        if not (add_rows(machine, group, thread, thread.pc) or send(machine, group, thread, thread.pc)):
+        step, pc = steps.lanes_at(thread.pc), thread.pc
+        is_sent = add_rows(machine, group, thread, pc) or send_lanes(machine, group, thread, pc)
+        if not (is_sent or send(machine, group, thread, pc)):
             return state.LEDGER_FULL
         thread.state, thread.pc = state.READY, thread.pc + step.length
         group.at_atomic, group.is_amid_tile = group.at_atomic - 1, step.is_followed

@@ -11,7 +11,7 @@ from __future__ import annotations
 from xesim.engine.vm import order
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import LINE_SHIFT
-from xesim.engine.vm.ledger import Touch, snapshot_at, touch_at
+from xesim.engine.vm.ledger import Touch, row_at, snapshot_at, touch_at
 from xesim.engine.vm.primitives import Record, accessor, address_of, read32, write32
 from xesim.engine.vm.steps import CACHED_PREFETCH, CLAIM, FETCH, OVERWRITE, READ, UPDATE, WRITE
 from xesim.engine.vm.sweep import CELL_BYTES, Sweep, note_race, record_of
@@ -95,9 +95,9 @@ def _head(sweep: Sweep, line: int, which: int) -> int:
 @compiled
 def _add_to_lines(sweep: Sweep, touch: Touch, which: int) -> None:
     for row in range(touch.rows):
-        start = sweep.skew + touch.offset + row * touch.pitch
+        start = sweep.skew + row_at(touch, row)
         end = start + touch.nbytes
-        while start < end:
+        while 0 <= start < end:
             visit, line, first = _visit(sweep, sweep.node_count), start >> LINE_SHIFT, start % CACHE_LINE_BYTES
             if address_of(visit) + _VISIT_BYTES > sweep.nodes_end:
                 sweep.is_full = 1

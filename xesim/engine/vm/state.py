@@ -91,6 +91,8 @@ class Machine(Record):
     log_closed: int
     flight: int
     """The message that is being sent."""
+    pattern: int
+    """Where the lanes of the last lane message went."""
     checking: int
     ledger: int
     """Of accesses to global memory, or 0 if none is kept."""
@@ -294,6 +296,7 @@ class Flight(Record):
     mode: int
     site: int
     blocks: int
+    places: int
     """As in `Touch`."""
     missed: int
     """The tally for how it has missed its buffer, if it has; then where, by how much, and at which byte of its data."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xesim.engine.vm.compilation import compiled, inlined
-from xesim.engine.vm.ledger import TOUCH_BYTES, Touch, snapshot_at, touch_at
+from xesim.engine.vm.ledger import TOUCH_BYTES, Touch, register_of, row_at, snapshot_at, touch_at
 from xesim.engine.vm.primitives import Record, accessor, address_of, copy
 
 CELL_BYTES = 4
@@ -71,6 +71,18 @@ def record_of(sweep: Sweep, index: int) -> Touch:
 
 
 @compiled
+def _keep(kept: Touch, touch: Touch, offset: int) -> None:
+    """Copies one side of a race. Of listed lanes, whose table does not last, it keeps the unit at this offset."""
+    copy(address_of(kept), address_of(touch), TOUCH_BYTES)
+    for row in range(touch.rows if touch.places else 0):
+        byte = offset - row_at(touch, row)
+        if 0 <= byte < touch.nbytes and kept.places:
+            byte -= byte % touch.register_pitch
+            kept.offset, kept.register = row_at(touch, row) + byte, register_of(touch, row, byte)
+            kept.nbytes, kept.rows, kept.pitch, kept.places = touch.register_pitch, 1, 0, 0
+
+
+@compiled
 def note_race(sweep: Sweep, earlier: Touch, later: Touch, witness: Touch, verdict: int, offset: int) -> None:
     sweep.has_found = 1
     for index in range(min(sweep.race_count + 1, MAX_RACES) if sweep.is_thorough else 0):
@@ -86,8 +98,8 @@ def note_race(sweep: Sweep, earlier: Touch, later: Touch, witness: Touch, verdic
                 address_of(later),
                 address_of(witness),
             )
-            copy(address + RACE_HEADER_BYTES, address_of(earlier), TOUCH_BYTES)
-            copy(address + RACE_HEADER_BYTES + TOUCH_BYTES, address_of(later), TOUCH_BYTES)
+            _keep(touch_at(address + RACE_HEADER_BYTES), earlier, offset)
+            _keep(touch_at(address + RACE_HEADER_BYTES + TOUCH_BYTES), later, offset)
         if race.earlier_site == earlier.site and race.later_site == later.site and race.verdict == verdict:
             serial = (sweep.stamp << 40) + address_of(later)  # an SLM ledger is used again for each sweep
             race.count, race.last_touch = race.count + (serial != race.last_touch), serial
