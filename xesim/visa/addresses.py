@@ -65,8 +65,10 @@ class _Resolver:
         address = self._build.view(address, uint64)
         sources = {PRIVATE} if unresolved.is_private else self._pointers.get(operands[0], set())
         if op.space is MemSpace.local:
-            buffer = self._only_local(sources)
+            among = self._local_targets(sources)
+            buffer = among[0] if len(among) == 1 else None
         else:
+            among = self._global[NOWHERE + 1 :]
             sources = sources - {each.index for each in self._local}
             if sources == {PRIVATE} and _may_be_private(op):
                 return self._privately(op, address, rest, result)
@@ -77,17 +79,17 @@ class _Resolver:
             return self._send(attrs.evolve(op, buffers=frozenset([buffer])), *place, address, rest, result)
         may_be_private = op.space is MemSpace.global_ and (not sources or bool(sources & {LOADED, PRIVATE}))
         has_private = self._setup.private_pointer is not None and _may_be_private(op)
-        return self._look_up(op, address, rest, result, may_be_private=may_be_private and has_private)
+        return self._look_up(op, among, address, rest, result, may_be_private=may_be_private and has_private)
 
-    def _only_local(self, sources: set[int]) -> Buffer | None:
-        """The compiler knows where the first allocation of SLM starts, and may have left its pointer out."""
+    def _local_targets(self, sources: set[int]) -> list[Buffer]:
+        """The compiler knows where the kernel's own arrays and its first argument start, and may use no pointer."""
         named = [each for each in self._local if each.index in sources]
-        if len(self._local) < 2:
-            return self._local[0] if self._local else self._setup.buffers[NOWHERE]
+        if not self._local:
+            return [self._setup.buffers[NOWHERE]]
         if LOADED in sources or len(named) > 1:
-            return None
+            return self._local
         is_argument = self._local[0].index in {index for _, index in self._setup.pointers}
-        return named[0] if named else self._local[0] if is_argument else None
+        return named or self._local[: 1 if is_argument else 2]
 
     def _offset_of(self, buffer: Buffer) -> Value:
         if buffer.space is MemSpace.local:
@@ -111,7 +113,14 @@ class _Resolver:
         return self.private.transfer(self._build, op, address, rest[0] if _has_lanes(op) else TRUE, result or rest[-1])
 
     def _look_up(
-        self, op: ops.Send, address: Value, rest: Sequence[Value], result: Value | None, *, may_be_private: bool
+        self,
+        op: ops.Send,
+        among: Sequence[Buffer],
+        address: Value,
+        rest: Sequence[Value],
+        result: Value | None,
+        *,
+        may_be_private: bool,
     ) -> Value | None:
         build, has_lanes = self._build, _has_lanes(op)
         found, pending = result and build.variable(result.dtype, result.size), build.variable(bool_, address.size)
@@ -138,25 +147,22 @@ class _Resolver:
             waiting = build.read(pending)
             with build.when(build.reduce("or", waiting)):
                 lowest = build.reduce("min", build.compute("select", waiting, address, -1))
-                last, offset, buffer = self._range_of(op, lowest)
+                last, offset, buffer = self._range_of(op, among, lowest)
                 lanes = build.compute("and", waiting, build.compute("le", address, last))
-                op = attrs.evolve(op, buffers=self._reachable(op))
+                op = attrs.evolve(op, buffers=self._reachable(op, among))
                 finish(self._send(op, buffer, offset, address, rest_for(lanes), result), lanes, waiting)
                 build.jump(again)
         return found and build.read(found)
 
-    def _reachable(self, op: ops.Send) -> frozenset[Buffer]:
-        buffers = self._local if op.space is MemSpace.local else self._global[NOWHERE + 1 :]
-        reached = frozenset(each for each in buffers if not (op.writes and each.index in self._setup.read_only))
+    def _reachable(self, op: ops.Send, among: Sequence[Buffer]) -> frozenset[Buffer]:
+        reached = frozenset(each for each in among if not (op.writes and each.index in self._setup.read_only))
         return reached or frozenset(self._global[:1])
 
-    def _range_of(self, op: ops.Send, address: Value) -> tuple[Value, Value, Value]:
+    def _range_of(self, op: ops.Send, among: Sequence[Buffer], address: Value) -> tuple[Value, Value, Value]:
         """The fields of the map's `Range` that has this address. What may not be written is nowhere to a store."""
         build, lasts, ranges = self._build, self._parameters.lasts, self._parameters.ranges
         if op.space is MemSpace.local:
-            table = np.array(
-                map_addresses({each.index: (each.address, each.nbytes) for each in self._local}), np.uint64
-            )
+            table = np.array(map_addresses({each.index: (each.address, each.nbytes) for each in among}), np.uint64)
             lasts, ranges = build.constant(table[:, 0], uint64), build.constant(table, uint64)
         number = build.reduce("add", build.convert(build.compute("lt", lasts, address), int32))
         shift = build.compute("mul", number, _FIELDS * uint64.itemsize)

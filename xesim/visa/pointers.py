@@ -27,6 +27,7 @@ def find_pointers(body: Body, payload: Value, setup: Setup) -> dict[Value, set[i
     found: dict[Value, set[int]] = defaultdict(set)
     users: dict[Value, list[tuple[Value, bool]]] = defaultdict(list)
     windows, mutable = {payload: 0}, variables(body)
+    steps: list[Instruction] = []
     for each in instructions(body):
         op, operands, written = each.op, each.operands, each.written
         if written is None or written.dtype is bool_:
@@ -37,6 +38,7 @@ def find_pointers(body: Body, payload: Value, setup: Setup) -> dict[Value, set[i
             if not op.region.scattered and written not in mutable:
                 windows[written] = start + op.region.start
         elif op.pure or isinstance(op, ops.Insert):
+            steps.append(each)
             for source in _sources(each):
                 users[source].append((written, _scales(each)))
         elif written.dtype.itemsize >= _HALF_BITS // 8:
@@ -48,7 +50,24 @@ def find_pointers(body: Body, payload: Value, setup: Setup) -> dict[Value, set[i
             if new := found[source] - found[user] - ({LOADED} if scales else set()):
                 found[user] |= new
                 pending.append(user)
+    _doubt_slm_pointers(found, steps, {each.index for each in setup.buffers if each.space == "local"})
     return found
+
+
+def _doubt_slm_pointers(found: dict[Value, set[int]], steps: list[Instruction], slm: set[int]) -> None:
+    """The compiler uses plain numbers for the kernel's own arrays and for its first local argument.
+
+    So a value that is another argument on one path, and no pointer on another, may lead anywhere in SLM.
+    """
+    certain = {value for value, sources in found.items() if sources & slm}
+    steps, count = [each for each in steps if each.written in certain and each.operands], None
+    while count != (count := len(certain)):
+        for each in steps:
+            are_certain = [source in certain for source in _sources(each)]
+            is_choice = each.op == ops.Arithmetic("select")
+            if each.written and not (all(are_certain[1:]) if is_choice else any(are_certain)):
+                certain.discard(each.written)
+                found[each.written].add(LOADED)
 
 
 def _bytes_of(region: Region, start: int) -> list[int]:
