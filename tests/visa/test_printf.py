@@ -40,7 +40,7 @@ def test_strings(format_):
     assert str(Record(format_, [Argument(("a%db",), 64)])) == in_c(format_, b"a%db")
 
 
-def test_a_record_that_does_not_match_its_format_ends_the_text():
-    formats = {1: b"%d\n", 2: b"%d %d\n"}
-    data = struct.pack("<QIi", 1, 3, 7) + struct.pack("<QIi", 2, 3, 8) + struct.pack("<QIi", 1 << 40, 3, 9)
-    assert [each and str(each) for each in read_records(data, formats.get)] == ["7\n", None]
+def test_a_record_with_no_format_ends_the_text():
+    formats = {100: b"%d\n", 200: b"%d %d\n"}
+    data = struct.pack("<QIi", 100, 3, 7) + struct.pack("<QIi", 200, 3, 8) + struct.pack("<QIi", 1 << 40, 3, 9)
+    assert [each and str(each) for each in read_records(data, formats.get)] == ["7\n", "8 <%d of nothing>\n", None]

@@ -42,7 +42,7 @@ class Record(NamedTuple):
     def __str__(self) -> str:
         arguments = iter(self.arguments)
         return _CONVERSION.sub(
-            lambda spec: "%" if spec["kind"] == "%" else _convert(spec, next(arguments)), self.format
+            lambda spec: "%" if spec["kind"] == "%" else _convert(spec, next(arguments, None)), self.format
         )
 
 
@@ -61,7 +61,20 @@ class _Reader:
             return None
         text = found.decode(errors="replace")
         kinds = [each["kind"] for each in _CONVERSION.finditer(text) if each["kind"] != "%"]
-        return Record(text, [self._read_argument(kind) for kind in kinds])
+        arguments = [self._read_argument(kind) for kind in kinds if self._is_at_type()]
+        while self._is_at_type() and not self._is_at_format():  # for a conversion that OpenCL C does not have
+            self._read_argument("")
+        return Record(text, arguments)
+
+    def _peek(self, nbytes: int) -> int:
+        return int.from_bytes(self._data[self.at : self.at + nbytes], "little")
+
+    def _is_at_type(self) -> bool:
+        """It is not, if the call gave too few arguments."""
+        return (number := self._peek(4)) in _SCALARS or number in _VECTORS
+
+    def _is_at_format(self) -> bool:
+        return self._peek(8) >> 32 == _INLINE_FORMAT >> 32 or self._read_string(self._peek(8)) is not None
 
     def _read_argument(self, kind: str) -> Argument:
         (number,) = self._take("I")
@@ -81,19 +94,21 @@ class _Reader:
 
 
 def read_records(data: bytes, read_string: ReadString) -> Iterator[Record | None]:
-    """A last None stands for the rest, where one does not match its format or was cut off by the buffer's end."""
+    """A last None stands for the rest, where one has no format or was cut off by the buffer's end."""
     reader = _Reader(data, read_string)
     while reader.at < len(data):
         try:
             record = reader.read_record()
-        except (struct.error, KeyError, OverflowError):
+        except (struct.error, OverflowError):
             record = None
         yield record
         if record is None:
             return
 
 
-def _convert(spec: re.Match[str], argument: Argument) -> str:
+def _convert(spec: re.Match[str], argument: Argument | None) -> str:
+    if argument is None:
+        return f"<{spec[0]} of nothing>"
     return ",".join(_convert_element(spec, each, argument.bits) for each in argument.elements)
 
 

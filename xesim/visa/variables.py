@@ -22,8 +22,9 @@ _FOLLOWED_BY = {CONSTANTS: ".bss.const", GLOBALS: ".bss.global"}
 """The sections that hold data, each with the one of zeros that a driver puts after it."""
 
 _FIRST_ADDRESS, _LAST_ADDRESS = 0x5000 << 32, 0x7000 << 32
-_STRINGS_ADDRESS = _LAST_ADDRESS
 _PAGE_BYTES = 4096
+_STRINGS_ADDRESS = _LAST_ADDRESS + _PAGE_BYTES
+"""So that in `printf`'s buffer the low half of a format's address is never the number of a type."""
 _RELOCATIONS = {1: (8, 0), 2: (4, 0), 3: (4, 32)}
 """By type: the bytes that it fills, and how far the address is shifted down."""
 
