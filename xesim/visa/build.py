@@ -87,9 +87,15 @@ def _from_opencl(
 
     with_own_headers = f'{options} -I "{_OWN_HEADERS}"'
     headers = fingerprint_headers(source, with_own_headers)
+    linecache.checkcache()  # the source or a header may have been edited, and findings show their lines
     if headers is None or any(Path(each).parent == _OWN_HEADERS for each in headers):
         options = with_own_headers
-    return _cached(make, None if headers is None else (kind, arch.name, options, headers), [contents])
+
+    def may_keep() -> bool:
+        """A header may also have been edited while the compiler ran."""
+        return headers is not None and headers == fingerprint_headers(source, with_own_headers)
+
+    return _cached(make, (kind, arch.name, options, headers), [contents], may_keep)
 
 
 def build_spirv(
@@ -132,8 +138,12 @@ def check_size(nbytes: int, name: str) -> None:
         raise ValueError(f"{name} has {nbytes:,} bytes, and the limit is {MAX_SOURCE_BYTES:,}")
 
 
-def _cached(make: Callable[[str, Path], Build], recipe: object | None, inputs: Sequence[bytes]) -> Build:
-    """With no recipe, the build is made afresh."""
+def _cached(
+    make: Callable[[str, Path], Build],
+    recipe: object,
+    inputs: Sequence[bytes],
+    may_keep: Callable[[], bool] = lambda: True,
+) -> Build:
     program = ocloc.find()
     settings = sorted(each for each in os.environ.items() if each[0].startswith("IGC_"))
     compiler = ocloc.recent_version(program), _OPTIONS, _INTERNAL_OPTIONS, _DUMPING, settings
@@ -142,7 +152,7 @@ def _cached(make: Callable[[str, Path], Build], recipe: object | None, inputs: S
         return Build(*marshal.loads(zlib.decompress(kept)))
     with tempfile.TemporaryDirectory(prefix="xesim-") as folder:
         build = make(program, Path(folder))
-    if recipe is not None:
+    if may_keep():
         with contextlib.suppress(OSError):  # the engine says so, if the cache cannot be written
             cache.write(key, zlib.compress(marshal.dumps(tuple(build)), 1), _CACHE_KIND)
     return build
