@@ -51,6 +51,42 @@ kernel void reverse(global int *x, local int *first, local int4 *second) {
     x[get_global_id(0)] = first[other] + second[other].w + own[other];
 }
 
+kernel void scan(global int *x, local int *from, local int *to) {
+    int me = get_local_id(0);
+    from[me] = x[me];
+    for (int step = 1; step < get_local_size(0); step *= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        to[me] = from[me] + (me >= step ? from[me - step] : 0);
+        local int *spare = from;
+        from = to;
+        to = spare;
+    }
+    x[me] = from[me];
+}
+
+kernel void choose(global int *x, local int *first, local int *second) {
+    local int own[63];
+    int me = get_local_id(0);
+    local int *chosen = me % 3 == 0 ? first : me % 3 == 1 ? second : own;
+    chosen[me] = x[me];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    x[me] = chosen[(me + 3) % 63];
+}
+
+__attribute__((noinline)) int steps_from(int n) {
+    int steps = 0;
+    for (; n > 1; steps++)
+        n = n % 2 ? 3 * n + 1 : n / 2;
+    return steps;
+}
+
+kernel void by_subroutine(global int *x) {
+    int i = get_global_id(0);
+    x[i] = i % 2 ? steps_from(i) : -steps_from(i + 1);
+}
+
+kernel void untyped(global void *x) { *(global int *)x = 1; }
+
 constant float table[2][3] = {{1, 2, 3}, {4, 5, 6}};
 constant char *constant names[] = {"ab", "cd"};
 
@@ -67,6 +103,20 @@ kernel void tally(global int *x) { seen[*x] = (*counter_address)++; }
 
 kernel void on(global int *x) { assert(x[get_global_linear_id()] < 10); }
 
+kernel void wait_after(global int *x) {
+    assert(x[get_global_id(0)] == 0);
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    x[get_global_id(0)] = 1;
+}
+
+#pragma clang diagnostic ignored "-Wformat"
+kernel void misprint(void) {
+    printf("%d %d\n", 7);
+    printf("%f\n", 8);
+    printf("%y\n", 9);
+    printf("done\n");
+}
+
 kernel void print(global int *x, float f) {
     printf("%d %5u|%-4x|%#o %c %ld %hhd %s %%\n", x[0], x[1], x[2], x[1], 'a' + x[1], (long)x[0] << 33, (char)x[2], "text");
     printf("%.2f %e %g %v4hlf %v2hhx %v3hd %v2ld\n", f, f, f, (float4)(f, 1, 2, 3), (uchar2)(x[2], 1),
@@ -75,6 +125,9 @@ kernel void print(global int *x, float f) {
 }
 
 kernel void greet(void) { printf("I am %d\n", (int)get_global_id(0)); }
+
+global void *__builtin_IB_intel_get_rt_global_buffer(void);
+kernel void trace(global int *x) { *x = *(global int *)__builtin_IB_intel_get_rt_global_buffer(); }
 
 #ifdef __IMAGE_SUPPORT__
 kernel void sample(read_only image2d_t picture, global float4 *x) { *x = read_imagef(picture, (int2)(0, 0)); }

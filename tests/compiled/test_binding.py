@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import pathlib
+import re
 
 import numpy as np
 import pytest
@@ -42,7 +43,9 @@ def test_work_items_know_where_they_are(arch, total, local, offset):
             assert out[at[::-1]][axis].tolist() == expected
 
 
-@pytest.mark.parametrize(("total", "chosen"), [((1000,), [250, 1, 1]), ((6, 100), [6, 25, 1]), ((257,), [1, 1, 1])])
+@pytest.mark.parametrize(
+    ("total", "chosen"), [(np.array([1000]), [250, 1, 1]), ((6, 100), [6, 25, 1]), ((257,), [1, 1, 1])]
+)
 def test_a_local_size_is_chosen(total, chosen):
     out = np.zeros((np.prod(total), 3, 9), np.uint32)
     xe.launch(module()["describe"], out, global_size=total)
@@ -76,6 +79,17 @@ def test_values_arrive(arch, kind):
     assert out.tolist() == [*numbers[:-1], 1, 2, 3, -5, 6, 1 << 35, -1, 1]
 
 
+def test_numpys_default_scalars_count_as_python_numbers():
+    given = VALUES | {"out": np.zeros(14, np.int64), "c": np.prod((2, 3)), "r": np.sqrt(49)}
+    xe.launch(module()["values"], *given.values(), global_size=1)
+    assert given["out"][[0, 4]].tolist() == [6, 7]
+
+
+def test_a_pointer_to_void_takes_any_array():
+    xe.launch(module()["untyped"], x := np.zeros(1, np.int64), global_size=1)
+    assert x[0] == 1
+
+
 def test_an_array_of_records_is_changed_in_place():
     records = np.zeros(5, RECORD)
     records["weight"] = range(5)
@@ -98,10 +112,21 @@ def test_local_arguments_lie_apart(arch):
     assert list(run.arrays) == ["x"]
 
 
-def test_a_local_argument_has_its_name_and_its_bounds():
-    arguments = np.zeros(21, np.int32), xe.LocalBytes(80), xe.LocalBytes(336)
+@pytest.mark.parametrize(("sizes", "name"), [((80, 336), "first"), ((84, 320), "second")])
+def test_a_local_argument_has_its_name_and_its_bounds(sizes, name):
+    arguments = np.zeros(21, np.int32), *map(xe.LocalBytes, sizes)
     run = xe.launch(module()["reverse"], *arguments, global_size=21, check="report")
-    assert {(each.rule, each.buffer, each.index) for each in run.findings} == {("slm-out-of-range", "first", (20,))}
+    assert {(each.rule, each.buffer, each.index[0]) for each in run.findings} == {("slm-out-of-range", name, 20)}
+
+
+@on_each_gpu
+def test_a_pointer_may_be_any_of_the_local_arguments(arch):
+    """The compiler turns the first into a plain number."""
+    room = xe.LocalBytes(256), xe.LocalBytes(256)
+    xe.launch(module(arch)["scan"], x := np.arange(64, dtype=np.int32), *room, global_size=64)
+    assert (x == np.arange(64).cumsum()).all()
+    xe.launch(module(arch)["choose"], x := np.arange(63, dtype=np.int32), *room, global_size=63)
+    assert (x == np.roll(np.arange(63), -3)).all()
 
 
 def test_too_much_slm_is_refused():
@@ -144,6 +169,11 @@ def test_printf_gives_what_c_would(arch, capsys):
     ]
 
 
+def test_a_printf_with_wrong_arguments_spoils_only_its_own_text(capsys):
+    xe.launch(module()["misprint"], global_size=1)
+    assert capsys.readouterr().out == "7 <%d of nothing>\n<%f of 8>\n%y\ndone\n"
+
+
 def test_every_work_item_prints_in_the_same_order_with_any_workers(capsys):
     texts = []
     for workers in 1, 2:
@@ -166,14 +196,28 @@ def test_a_failed_assertion_is_one_finding(arch):
     x[1, [3, 40, 100]] = 10
     (finding,) = xe.launch(module(arch)["on"], x, global_size=(128, 2), local_size=(64, 1), check="report").findings
     assert (finding.rule, finding.file, finding.line) == ("assertion-failed", str(SOURCE), line_of("void on"))
-    assert (finding.group, finding.thread, finding.count) == (2, 0, 3)
+    assert (finding.group, finding.thread, finding.lane, finding.count) == (2, 0, 3, 3)
+    assert finding.work_items == ((3, 1), (3, 1))
     assert "x[get_global_linear_id()] < 10" in finding.message
+
+
+def test_the_barrier_that_a_failed_assertion_keeps_a_thread_from_is_not_blamed():
+    run = xe.launch(module()["wait_after"], np.arange(64, dtype=np.int32) // 60, global_size=64, check="report")
+    assert [each.rule for each in run.findings] == ["assertion-failed"]
 
 
 def test_a_failed_assertion_can_be_allowed_but_is_not_silent_without_checks():
     assert not xe.launch(module()["on"], np.int32([10]), global_size=1, allow="assertion-failed").findings
     with pytest.warns(RuntimeWarning, match="assertion-failed"):
         xe.launch(module()["on"], np.int32([10]), global_size=1, check="off")
+
+
+@on_each_gpu
+def test_a_subroutine_is_called_from_both_arms_of_a_branch(arch):
+    kernel = module(arch)["by_subroutine"]
+    assert re.search(r"^\s*(\(\S+\) )?call ", kernel.visa, re.MULTILINE)
+    xe.launch(kernel, x := np.zeros(10, np.int32), global_size=10)
+    assert x.tolist() == [0, 0, -7, 7, -5, 5, -16, 16, -19, 19]  # the steps of Collatz's sequence
 
 
 @on_each_gpu
@@ -185,27 +229,6 @@ def test_functions_reached_by_stack_calls_know_where_they_are(arch, capsys):
     y, x = np.indices((10, 14))
     assert (out == np.stack([x + 1 + 100 * (x % 7), y + 100 * (y % 5)], -1) + 20000).all()
     assert capsys.readouterr().out == "77\n"
-
-
-@pytest.mark.parametrize("options", [{"workers": 2}, {"schedule": 5}, {"check": "off"}, {"trace": True}, {"cores": 1}])
-def test_the_options_of_any_launch_apply(options):
-    x, y = np.arange(4096, dtype=np.float32), np.zeros(4096, np.float32)
-    xe.launch(module()["scale"], x, y, 3, global_size=4096, local_size=64, **options)
-    assert (y == 3 * x).all()
-
-
-def test_the_run_is_that_of_any_launch():
-    x, y = np.ones((4, 64), np.float32), np.zeros((4, 64), np.float32)
-    run = xe.launch(module()["scale"], x, y, 2, global_size=256, local_size=64, trace=True)
-    touch = run.who_wrote(y, 2, 40)
-    assert (touch.group, touch.thread, touch.line) == (2, 40 // module()["scale"].simd, line_of("void scale"))
-    assert [each.group for each in run.who_read("x", 3, 0)] == [3]
-    assert (run.coverage(y) == 1).all()
-    assert run.cost.total.bytes_requested == x.nbytes + y.nbytes
-    expected = np.full((4, 64), 2, np.float32)
-    assert xe.compare(expected, y, run).agrees
-    expected[1] = 3
-    assert xe.compare(expected, y, run).culprit.group == 1
 
 
 def test_a_program_serves_other_arrays_sizes_and_values():
@@ -250,6 +273,7 @@ VALUES = {
         ({"out": np.broadcast_to(np.int64(0), 14)}, ValueError, "argument out is a read-only array"),
         ({"unused": np.zeros(4)}, TypeError, "takes an array of int32, not an array of float64"),
         ({"c": 128}, ValueError, "128 does not fit"),
+        ({"c": np.int64(128)}, ValueError, "128 does not fit"),
         ({"n": 1 << 32}, ValueError, "does not fit"),
         ({"h": 1e6}, ValueError, "does not fit"),
         ({"c": 1.5}, TypeError, "takes an integer"),
@@ -299,6 +323,8 @@ def test_other_mistakes_are_named():
         xe.launch(module()["reverse"], np.zeros(8, np.int32), 32, 128, global_size=8)
     with pytest.raises(xe.NotModelledError, match=r"picture.*image"):
         xe.launch(module()["sample"], F32, F32, global_size=1)
+    with pytest.raises(xe.NotModelledError, match="trace traces rays"):
+        xe.launch(module()["trace"], np.zeros(1, np.int32), global_size=1)
     with pytest.raises(KeyError, match="did you mean 'scale'"):
         module()["scal"]
     with pytest.raises(TypeError, match="one kernel of a module"):

@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -72,6 +73,45 @@ def test_a_file_is_built_again_only_if_something_that_it_depends_on_changes(mock
     mock_ocloc("echo asked; exit 1", version="echo 26.28.1")
     with pytest.raises(xe.CompileError, match="asked"):
         xe.Module.from_opencl(path)
+
+
+def test_a_damaged_or_unwritable_cache_costs_only_time(own_cache, tmp_path):
+    xe.Module.from_opencl(FILL, options="-DVALUE=3")
+    (kept,) = (tmp_path / "cache").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-1])
+    assert filled_by(xe.Module.from_opencl(FILL, options="-DVALUE=3")) == 3
+    kept.unlink()
+    kept.parent.rmdir()
+    kept.parent.write_text("no folder can be made here, even by root")
+    assert filled_by(xe.Module.from_opencl(FILL, options="-DVALUE=3")) == 3
+
+
+def test_builds_can_run_at_once(own_cache, tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        modules = list(pool.map(lambda value: xe.Module.from_opencl(FILL, options=f"-DVALUE={value}"), [1, 2, 1]))
+    assert [filled_by(each) for each in modules] == [1, 2, 1]
+    assert len(list((tmp_path / "cache").iterdir())) == 2
+
+
+def test_a_build_is_not_kept_if_a_header_changes_meanwhile(mock_ocloc, real_ocloc, tmp_path):
+    (path := tmp_path / "fill.cl").write_text(f'#include "value.h"\n{FILL}')
+    (header := tmp_path / "value.h").write_text("#define VALUE 3\n")
+    mock_ocloc(f'echo "#define VALUE 4" > "{header}"; exec "{real_ocloc}" "$@"')
+    assert filled_by(xe.Module.from_opencl(path)) == 4
+    assert not list(tmp_path.glob("cache/*"))
+
+
+def test_findings_show_the_lines_of_an_edited_file(tmp_path):
+    for index in 5, 60:
+        (path := tmp_path / "stray.cl").write_text(line := f"kernel void k(global int *x) {{ x[{index}] = 1; }}")
+        with pytest.raises(xe.KernelError) as caught:
+            xe.launch(xe.Module.from_opencl(path)["k"], np.zeros(1, np.int32), global_size=1)
+        assert line in str(caught.value)
+
+
+def test_a_large_register_file_is_counted():
+    kernel = xe.Module.from_opencl(FILL, "pvc", "-DVALUE=1 -cl-intel-256-GRF-per-thread")["fill"]
+    assert xe.launch(kernel, np.zeros(1, np.int32), global_size=1).cost.peak_register_bytes == 256 * 64
 
 
 def test_headers_are_found_as_the_compiler_would(tmp_path, monkeypatch):

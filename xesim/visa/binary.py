@@ -43,6 +43,10 @@ class Binary:
         self._kernels = {each["name"]: each for each in described.get("kernels") or [] if each["name"] != TABLE_KERNEL}
         self._arguments = {each["name"]: each.get("args_info") for each in described.get("kernels_misc_info") or []}
 
+    def __reduce__(self) -> tuple[type, tuple[Build, Arch]]:
+        """A copy's variables start afresh."""
+        return Binary, (self.build, self.arch)
+
     @property
     def kernel_names(self) -> list[str]:
         return list(self._kernels)
@@ -66,7 +70,7 @@ class Binary:
             return info
         parameters = list(info.parameters)
         for index, (parameter, found) in enumerate(zip(parameters, self._types.of_parameters(info.name), strict=False)):
-            if parameter.elements or found is None or found.shape:
+            if parameter.elements or parameter.type_name == "void*" or found is None or found.shape:
                 continue
             if parameter.space != "value" or parameter.nbytes == found.room * found.dtype.itemsize:
                 parameters[index] = attrs.evolve(parameter, elements=found, may_be_unsigned=True)

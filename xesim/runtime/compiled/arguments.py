@@ -67,7 +67,8 @@ def convert_arguments(
             values[index] = value
         elif parameter.space not in ("global", "constant"):
             raise NotModelledError(
-                f"{info.name}'s argument {parameter.name} is of a kind, {parameter.space}, that xesim does not model"
+                f"{info.name}'s argument {parameter.name} is declared `{parameter.type_name or parameter.space}`, and "
+                f"xesim does not model {parameter.space}s"
             )
         elif value is None:
             values[index] = bytes(POINTER_BYTES)
@@ -119,6 +120,8 @@ def _as_elements(records: Array) -> Array:
 def _value_bytes(parameter: Parameter, value: Any) -> bytes:
     declared = parameter.elements
     value = value.numpy() if isinstance(value, Scalar) else value
+    if declared and isinstance(value, np.int64 | np.float64) and value.itemsize > declared.dtype.itemsize:
+        value = value.item()  # as from np.prod(shape) or np.sqrt(n), whose types nobody chose
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         own = from_numpy(value.dtype)
         if declared and own:

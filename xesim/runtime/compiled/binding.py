@@ -116,6 +116,8 @@ class Binding:
                 self._point(field.offset, self._find_own(field))
 
     def _refuse(self, field: Field) -> Any:
+        if field.kind.startswith("rt_"):
+            raise NotModelledError(f"{self._info.name} traces rays, which xesim does not model (it takes {field.kind})")
         what = " ".join(filter(None, [field.mode, field.kind]))
         whose = f" for its argument {self._info.parameters[field.parameter].name}" if field.parameter >= 0 else ""
         raise NotModelledError(f"{self._info.name} takes {what} from the driver{whose}, which xesim does not model")
@@ -254,6 +256,7 @@ class Binding:
             private_pointer=self._private_pointer,
             private_bytes=info.private_bytes,
             scratch_bytes=info.scratch_bytes,
+            registers=info.registers,
         )
         key, programs = (setup, described, tuple(self._slm)), self._kernel._programs
         with _lock:

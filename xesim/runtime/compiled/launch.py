@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from xesim.analysis.strays import name_null_arguments
 from xesim.engine.assembly.observe import Options
@@ -31,6 +32,8 @@ from xesim.visa.ranges import NdRange
 
 Sizes = int | Sequence[int]
 
+_WAITS_IN_VAIN = "barrier-divergence", "nbarrier-deadlock"
+
 
 @attrs.frozen(eq=False, slots=False)
 class _CompiledJob(Job):
@@ -47,10 +50,11 @@ class _CompiledJob(Job):
         return log
 
     def amend(self, findings: list[Finding]) -> list[Finding]:
-        """Every work-item that fails an assertion sets the same flag, with no order between them."""
+        """Work-items that fail an assertion race to set one flag, and then others wait for them in vain."""
+        failures = [each for each in self.output.find_failures() if each.rule not in self.checks.allow]
         kept = (each for each in findings if each.buffer != self.output.ASSERTED)
-        own = [name_null_arguments(each, self.null_arguments) for each in kept]
-        return [each for each in self.output.find_failures() if each.rule not in self.checks.allow] + own
+        kept = (each for each in kept if not (failures and each.rule in _WAITS_IN_VAIN))
+        return failures + [name_null_arguments(each, self.null_arguments) for each in kept]
 
 
 def check_options(
@@ -130,6 +134,7 @@ def launch_raw(
 
 
 def _sizes(given: Any, name: str, least: int) -> tuple[int, ...]:
+    given = given.tolist() if isinstance(given, np.ndarray) else given
     listed = given if isinstance(given, tuple | list) else [given]
     if not 1 <= len(listed) <= 3:
         raise ValueError(f"{name} takes an int or up to three of them, not {given!r}")

@@ -86,6 +86,9 @@ class CompiledKernel:
         operands = (operand for unit in units for each in statements_of(unit) for operand in each.operands)
         return any(isinstance(each, Address) and each.model == "arg" for each in operands)
 
+    def __reduce__(self) -> tuple[type, tuple[Binary, str]]:
+        return CompiledKernel, (self._binary, self.name)
+
     def __repr__(self) -> str:
         return f"<kernel {self.name}({', '.join(map(str, self._info.parameters))}) for {self.arch}, SIMD {self.simd}>"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Output:
         if self.printed[0] > self.printed.nbytes:
             warn_of(f"printf filled its buffer of {PRINTF_BYTES >> 20} MiB, and lost the rest; only_groups= narrows it")
         elif None in records:
-            warn_of("the arguments of a printf do not match its format, so its text and all after it are lost")
+            warn_of("the format of a printf is no string of the module, so its text and all after it are lost")
 
     def find_failures(self) -> list[Finding]:
         """One for each assertion that failed, with the lowest work-item that failed it."""
@@ -69,13 +70,14 @@ class Output:
     def _describe(self, file: str, line: int, condition: str, work_items: list[tuple[int, ...]]) -> Finding:
         shape, first = self._shape, min(work_items, key=lambda each: each[::-1])
         shown = first[0] if shape.dimensions == 1 else first[: shape.dimensions]
-        where = {"file": file, "line": line, "count": len(work_items)}
+        where: dict[str, Any] = {"file": file, "line": line, "count": len(work_items)}
         group, local = np.divmod(np.subtract(first, shape.global_offset), shape.local_size)
         if ((group >= 0) & (group < shape.group_counts)).all():
             ids = local_ids(shape.local_size, self._info.walk_order, self._info.simd)
             where["group"] = int(np.ravel_multi_index(group, shape.group_counts, order="F"))
-            where["thread"] = int((ids == local[:, None]).all(axis=1).any(axis=1).argmax())
-        return RULES["assertion-failed"].finding(f"`{condition}` is false in work-item {shown}", **where)  # type: ignore[arg-type]
+            where["thread"], where["lane"] = np.argwhere((ids == local[:, None]).all(axis=1))[0].tolist()
+            where["work_items"] = (first[: shape.dimensions],) * 2
+        return RULES["assertion-failed"].finding(f"`{condition}` is false in work-item {shown}", **where)
 
     def _read(self, words: Array, end_at: int) -> list[Record | None]:
         data = words.view(np.uint8)[(end_at + 1) * _WORD_BYTES : words[end_at]].tobytes()
