@@ -66,7 +66,7 @@ def accessor(record: type[RecordType]) -> Callable[[int], RecordType]:
 
     def typer(_: Any, address: Any) -> Any:
         def build(context: Any, builder: Llvm, _: Any, args: Any) -> Llvm:
-            return builder.inttoptr(args[0], context.get_value_type(numba_type))
+            return _pointer(builder, args[0], context.get_value_type(numba_type).pointee)
 
         return numba_type(types.int64), build
 
@@ -91,6 +91,10 @@ def _signature(result: Any, arity: int, build: Callable[..., Llvm]) -> Any:
 
 
 def _pointer(builder: Llvm, address: Llvm, element: Llvm = I8) -> Llvm:
+    """numba optimises an inlined function again after making its machine code, which may have turned `base + index`
+    into the pointer `index`, plus `base`. LLVM must not conclude that the index is never zero.
+    """
+    set.add(builder.function.attributes, "null_pointer_is_valid")  # llvmlite's own method does not know it
     return builder.inttoptr(address, element.as_pointer())
 
 
