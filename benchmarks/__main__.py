@@ -5,12 +5,13 @@ import functools
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import checker, latency, ordering, peers, pictures, revision, speed, startup, workloads
+from benchmarks import checker, latency, opencl, ordering, peers, pictures, revision, speed, startup, workloads
 
 _MEGABYTE = 1 << 20
 _UNCHECKED_TARGETS = {"copy": 2.5, "square_tile_copy": 2.5, "layer_norm": 3, "shared_row_layer_norm": 3, "gemm": 1.5}
 _WORST_CASES = ("attention", "short_vectors", "scattered_copy")
 _PEER_TARGETS = {"Warp": 1, "Oclgrind": 1000}
+_OPENCL_TARGET = 100
 _LAST_RELEASE = "395e318"
 _TILINGS = {
     "copy": ("copy", "square_tile_copy"),
@@ -73,6 +74,19 @@ def show_peers() -> None:
                 show_ratio(label, timing.seconds, times.checked, least=_PEER_TARGETS.get(peer.name))
 
 
+def show_opencl() -> None:
+    if not peers.OCLGRIND.is_installed:
+        print(f"Oclgrind is not installed: {peers.OCLGRIND.install}")
+        return
+    version, results = opencl.measure()
+    print(f"The same OpenCL C: Oclgrind {version} (checks: {peers.OCLGRIND.checks}), over xesim with every check on")
+    for each in results:
+        show_ratio(each.title, each.oclgrind, each.best, least=_OPENCL_TARGET)
+    print("The same, over xesim's first launch, which translates and assembles the kernel")
+    for each in results:
+        show_ratio(each.title, each.oclgrind, each.first)
+
+
 def show_growth() -> None:
     names = (*_TILINGS, "scattered_copy")
     print("Ten times the rows, every check on: time, and then the baseline's")
@@ -126,6 +140,7 @@ def show_pictures() -> None:
 SECTIONS = {
     "speed": show_speed,
     "peers": show_peers,
+    "opencl": show_opencl,
     "growth": show_growth,
     "ordering": show_ordering,
     "release": show_release,

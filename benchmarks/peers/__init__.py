@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _PIP = 'pip install ".[peers]"'
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -48,13 +48,11 @@ class Tool(NamedTuple):
     def is_installed(self) -> bool:
         return all([*map(importlib.util.find_spec, self.imports), *map(shutil.which, self.wrapper[:1])])
 
-    def measure(self) -> Peer:
-        """Raises if it is installed and fails, or gets a wrong result."""
-        if not self.is_installed:
-            return Peer(self.name, self.checks, None, self.install, {})
+    def run(self, module: str) -> list[dict[str, Any]]:
+        """The lines of JSON that a module prints under it. Raises if that fails, as for a wrong result."""
         with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
-                [*self.wrapper, sys.executable, "-m", f"{__name__}.{self.script}"],
+                [*self.wrapper, sys.executable, "-m", module],
                 cwd=Path(__file__).parents[2],
                 env=os.environ | _ONE_THREAD | {name: value.format(folder=folder) for name, value in self.settings},
                 capture_output=True,
@@ -62,7 +60,12 @@ class Tool(NamedTuple):
             )
         if done.returncode:
             raise RuntimeError(f"{self.name} failed:\n{done.stderr}")
-        lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+        return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+
+    def measure(self) -> Peer:
+        if not self.is_installed:
+            return Peer(self.name, self.checks, None, self.install, {})
+        lines = self.run(f"{__name__}.{self.script}")
         timings = {line["kernel"]: Timing(*(line[field] for field in Timing._fields)) for line in lines}
         return Peer(self.name, self.checks, lines[0]["version"], self.install, timings)
 
