@@ -18,6 +18,13 @@ import xesim as xe
 from benchmarks.workloads import random_halves
 
 _EDITS = 7
+_SCALE = """
+kernel void scale(global const float *x, global float *y, int n) {
+    int i = get_global_id(0);
+    if (i < n)
+        y[i] = FACTOR * x[i];
+}
+"""
 
 
 def _edit_seconds(module: ModuleType, old: str, new: str, run: Callable[[dict[str, Any]], Any]) -> float:
@@ -57,6 +64,22 @@ def gemm_edit_seconds() -> float:
         return out
 
     return _edit_seconds(dense, "    store_product(acc", "    acc.reg = acc.reg{}\n    store_product(acc", run)
+
+
+def opencl_edit_seconds() -> tuple[float, float]:
+    """The median time from an edit of OpenCL C to its checked result, and the part of it that building takes.
+
+    The source has the time in it, so no build of it is in the cache.
+    """
+    x, totals, builds = np.arange(1000, dtype=np.float32), [], []
+    for factor in range(1 + _EDITS):
+        started = time.perf_counter()
+        module = xe.Module.from_opencl(f"// {time.time_ns()}\n{_SCALE.replace('FACTOR', str(factor + 2))}", "bmg")
+        builds.append(time.perf_counter() - started)
+        xe.launch(module["scale"], x, y := np.zeros_like(x), x.size, global_size=1024, local_size=64)
+        totals.append(time.perf_counter() - started)
+        assert (y == (factor + 2) * x).all()
+    return statistics.median(totals[1:]), statistics.median(builds[1:])
 
 
 @xe.kernel
