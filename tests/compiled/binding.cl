@@ -35,6 +35,23 @@ kernel void values(global long *out, char c, ushort u, long l, half h, real r, c
         out[i] = all[i];
 }
 
+// SYCL's structs have pointers. OpenCL C allows a kernel's struct only the numbers.
+typedef struct {
+    int n;
+    ulong sum;
+    struct {
+        short weight;
+        ulong terms;
+    } parts[3];
+} Job;
+
+kernel void follow(Job job) {
+    int i = get_global_id(0);
+    for (int part = 0; part < 3; part++)
+        if (i < job.n && job.parts[part].terms)
+            ((global int *)job.sum)[i] += job.parts[part].weight * ((global int *)job.parts[part].terms)[i];
+}
+
 kernel void records(global Record *all) { all[get_global_id(0)].weight *= 2; }
 
 kernel void scale(global const real *x, global float *y, float by) { y[get_global_id(0)] = by * x[get_global_id(0)]; }

@@ -98,6 +98,23 @@ def test_an_array_of_records_is_changed_in_place():
     assert run.who_wrote(records["weight"], 3).line == line_of("void records")
 
 
+@on_each_gpu
+def test_an_object_in_a_record_is_a_pointer(arch):
+    part = np.dtype([("weight", "i2"), ("terms", object)], align=True)
+    job = np.dtype([("n", "i4"), ("sum", object), ("parts", part, 3)], align=True)
+    total, first, last = np.zeros(5, np.int32), np.arange(5, dtype=np.int32), np.ones(4, np.int32)
+
+    def launch(n, terms):
+        record = np.array((n, total, [(2, first), (7, None), (100, terms)]), job)
+        return xe.launch(module(arch)["follow"], record, global_size=8, check="report")
+
+    assert not launch(4, last).findings
+    assert total.tolist() == [100, 102, 104, 106, 0]
+    assert [(each.buffer, each.index) for each in launch(5, last).findings] == [("job.parts[2].terms", (4,))]
+    with pytest.raises(TypeError, match=r"job\.parts\[2\]\.terms is a pointer, so it takes an array"):
+        launch(4, "last")
+
+
 def test_views_of_one_array_keep_their_distance():
     whole, out = np.zeros(5000, np.int32), np.zeros(1, np.int32)
     xe.launch(module()["apart"], out, whole[3:], whole[4000:], global_size=1)

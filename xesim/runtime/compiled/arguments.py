@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import numbers
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -26,6 +26,8 @@ _FIRST_ADDRESS = 1 << 40
 _SPACING = 1 << 38
 """More than any 32-bit index reaches, so an overrun never lands in another array."""
 _PAGE_BYTES = 4096
+_MEMBER = Parameter("", "", "global", POINTER_BYTES)
+"""A pointer in a struct, whose type the binary does not give."""
 
 
 def _check_bytes(given: int) -> int:
@@ -48,6 +50,14 @@ class Allocation:
     address: int
 
 
+class _Pointer(NamedTuple):
+    parameter: int
+    offset: int | None
+    """Where it is in the parameter, if that is a struct."""
+    name: str
+    memory: HostMemory
+
+
 def convert_arguments(
     info: KernelInfo, given: Sequence[Any]
 ) -> tuple[list[bytes | LocalBytes | Allocation], list[Allocation]]:
@@ -57,9 +67,12 @@ def convert_arguments(
         wanted = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
         raise TypeError(f"{info.name}({', '.join(map(str, parameters))}) takes {wanted}, and was given {len(given)}")
     values: dict[int, bytes | LocalBytes | Allocation] = {}
-    memories: dict[int, HostMemory] = {}
+    pointers: list[_Pointer] = []
     for index, (parameter, value) in enumerate(zip(parameters, given, strict=True)):
         if parameter.space == "value":
+            if isinstance(value, np.void | np.ndarray) and value.dtype.names and value.dtype.hasobject:
+                value, members = _split_record(parameter.name, np.asarray(value))
+                pointers += [_point(index, attrs.evolve(_MEMBER, name=name), at, each) for name, at, each in members]
             values[index] = _value_bytes(parameter, value)
         elif parameter.space == "local":
             if not isinstance(value, LocalBytes):
@@ -73,20 +86,54 @@ def convert_arguments(
         elif value is None:
             values[index] = bytes(POINTER_BYTES)
         else:
-            memories[index] = HostMemory(_array(parameter, value))
-    # Arrays that share bytes keep their distance, since a kernel may compare or subtract their addresses.
+            pointers.append(_point(index, parameter, None, value))
+    allocations = _allocate(pointers)
+    for (index, offset, *_), allocation in zip(pointers, allocations, strict=True):
+        if isinstance(record := values.get(index), bytes) and offset is not None:
+            address = allocation.address.to_bytes(POINTER_BYTES, "little")
+            values[index] = record[:offset] + address + record[offset + POINTER_BYTES :]
+        else:
+            values[index] = allocation
+    return [values[index] for index in range(len(parameters))], allocations
+
+
+def _point(index: int, parameter: Parameter, offset: int | None, value: Any) -> _Pointer:
+    return _Pointer(index, offset, parameter.name, HostMemory(_array(parameter, value)))
+
+
+def _allocate(pointers: Sequence[_Pointer]) -> list[Allocation]:
+    """Arrays that share bytes keep their distance, since a kernel may compare or subtract their addresses."""
+    memories = {at: each.memory for at, each in enumerate(pointers)}
+    addresses: dict[int, int] = {}
     for number, span in enumerate(spans_of(memories)):
         start = _FIRST_ADDRESS + number * _SPACING + memories[span.members[0]].address % _PAGE_BYTES
-        for index in span.members:
-            memory = memories[index]
-            values[index] = Allocation(parameters[index].name, memory, start + memory.host - span.host)
-    ordered = [values[index] for index in range(len(parameters))]
-    return ordered, [each for each in ordered if isinstance(each, Allocation)]
+        addresses |= {at: start + memories[at].host - span.host for at in span.members}
+    return [Allocation(each.name, each.memory, addresses[at]) for at, each in enumerate(pointers)]
+
+
+def _split_record(name: str, part: Array, start: int = 0) -> tuple[bytes, list[tuple[str, int, Any]]]:
+    """Its bytes, with zeros for its objects, and the name, offset and value of each of those that is not None."""
+    if not part.dtype.hasobject:
+        return part.tobytes(), []
+    if part.ndim:
+        inner = [(f"{name}[{at}]", part[at, ...], at * part[at, ...].nbytes) for at in range(len(part))]
+    elif part.dtype.fields:
+        inner = [(f"{name}.{field}", part[field], offset) for field, (_, offset, *_) in part.dtype.fields.items()]
+    else:
+        return bytes(POINTER_BYTES), [] if part.item() is None else [(name, start, part.item())]
+    data, objects = bytearray(part.nbytes), []
+    for own_name, own, offset in inner:
+        data[offset : offset + own.nbytes], found = _split_record(own_name, own, start + offset)
+        objects += found
+    return bytes(data), objects
 
 
 def _mismatch(parameter: Parameter, value: Any, wanted: str) -> TypeError:
     given = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
-    return TypeError(f"argument {parameter.name} is declared `{parameter}`, so it takes {wanted}, not {given}")
+    kind = (
+        f"declared `{parameter}`" if parameter.type_name else "a pointer" if parameter.space != "value" else "a value"
+    )
+    return TypeError(f"argument {parameter.name} is {kind}, so it takes {wanted}, not {given}")
 
 
 def _array(parameter: Parameter, value: Any) -> Array:

@@ -137,7 +137,7 @@ class Module(Mapping[str, CompiledKernel]):
         Args:
             spirv: The bytes, or the path of a file. A list of them is linked into one module.
             arch: "pvc", "bmg" or "dg2".
-            options: The compiler's. ESIMD needs "-vc-codegen".
+            options: The compiler's.
             constants: Specialization constants by their ids, each a numpy scalar, a bool or bytes.
         """
         built_for = get_arch(observer().arch or arch)
@@ -159,7 +159,8 @@ class Module(Mapping[str, CompiledKernel]):
     def __getitem__(self, name: str) -> CompiledKernel:
         if name not in self._kernels:
             if name not in self:
-                close = difflib.get_close_matches(str(name), list(self), n=1)
+                mangled = [each for each in self if f"{len(str(name))}{name}" in each]
+                close = mangled or difflib.get_close_matches(str(name), list(self), n=1)
                 known = f"did you mean {close[0]!r}?" if close else f"it has {self._list_names()}"
                 raise KeyError(f"the module has no kernel {name!r}; {known}")
             self._kernels.setdefault(name, CompiledKernel(self._binary, name))
