@@ -136,6 +136,14 @@ def test_a_local_argument_has_its_name_and_its_bounds(sizes, name):
     assert {(each.rule, each.buffer, each.index[0]) for each in run.findings} == {("slm-out-of-range", name, 20)}
 
 
+@pytest.mark.parametrize(("sizes", "name"), [((0, 336), "first"), ((84, 0), "second")])
+def test_a_local_argument_may_be_empty(sizes, name):
+    """SYCL passes one for a kernel that asks for no scratch."""
+    arguments = np.zeros(21, np.int32), *map(xe.LocalBytes, sizes)
+    run = xe.launch(module()["reverse"], *arguments, global_size=21, check="report")
+    assert {(each.rule, each.buffer) for each in run.findings} == {("slm-out-of-range", name)}
+
+
 @on_each_gpu
 def test_a_pointer_may_be_any_of_the_local_arguments(arch):
     """The compiler turns the first into a plain number."""

@@ -89,7 +89,7 @@ def set_argument(caller: Caller, kernel: Kernel, index: Uint, nbytes: int, addre
     parameter = kernel.parameter(index)
     if parameter.space == "local":
         require(not address, Error.INVALID_ARG_VALUE)
-        require(0 < nbytes < 1 << 31, Error.INVALID_ARG_SIZE)
+        require(nbytes < 1 << 31, Error.INVALID_ARG_SIZE)  # OpenCL refuses 0, but Intel's driver does not
         kernel.values[index] = LocalBytes(nbytes)
         return
     require(parameter.space in _SPACES, Error.INVALID_ARG_VALUE, f"xesim does not model a kernel's {parameter.space}s")

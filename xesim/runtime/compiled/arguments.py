@@ -31,7 +31,7 @@ _MEMBER = Parameter("", "", "global", POINTER_BYTES)
 
 
 def _check_bytes(given: int) -> int:
-    return whole_number(given, "LocalBytes", 1, dtypes.int32.limits[1])
+    return whole_number(given, "LocalBytes", 0, dtypes.int32.limits[1])
 
 
 @attrs.frozen
