@@ -160,6 +160,8 @@ class Transfer(Send):
     """A message that is not atomic. A store's data is an operand, and a load's is its result."""
 
     action: Action
+    agreed_by: Literal["thread", "group", "launch"] = "thread"
+    """Within which a store does not race with another, if both fill their bytes with the same value."""
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)

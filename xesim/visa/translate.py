@@ -10,6 +10,7 @@ from xesim.ir.program import Compiled, Program
 from xesim.ir.simplify import drop_unused
 from xesim.visa import arithmetic, blocks, dpas, lanes, named_barriers, older_messages, raw_sends, sync
 from xesim.visa.addresses import resolve
+from xesim.visa.agreement import mark_agreement
 from xesim.visa.block_shapes import give_shapes
 from xesim.visa.builder import TRUE
 from xesim.visa.calls import function_address, write_out
@@ -40,6 +41,7 @@ def translate(code: Code, setup: Setup) -> Program:
     inputs, given = thread.give_first_values()
     definitions = define_variables(thread.registers.storage.values(), given, segments)
     body = drop_unused([*inputs, *definitions, *masks, *thread.build.body])
+    mark_agreement(body, thread.ids, parameters.thread_payloads)
     body = resolve(give_shapes(body), setup, parameters)
     compiled = Compiled(setup.simd, setup.registers)
     return Program(code.kernel.name, parameters._asdict(), thread.ids, setup.buffers, drop_unused(body), compiled)

@@ -224,6 +224,8 @@ class Encoder:
             "data_bytes": op.count * op.elem_bytes if isinstance(op, ops.SendBlock1d) else data.nbytes,
             "unit": op.elem_bytes,
         }
+        if isinstance(op, ops.Transfer) and mode == steps.REAL:
+            fields |= {"is_agreed": op.agreed_by != "thread", "is_of_group": op.agreed_by == "group"}
         if isinstance(op, ops.SendBlock2d):
             fields |= {"block_width": op.block.width, "block_height": op.block.height, "transposed": op.block.transpose}
             self._block_step(

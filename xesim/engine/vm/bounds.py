@@ -5,7 +5,7 @@ from __future__ import annotations
 from xesim.engine.vm import steps
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.ledger import UNDEFINED, enter, is_kept
-from xesim.engine.vm.primitives import WORD, address_of, copy_rows, fill, read8, read32, read64
+from xesim.engine.vm.primitives import SCRAMBLE, WORD, address_of, copy_rows, fill, read8, read32, read64
 from xesim.engine.vm.state import (
     IN_GAP,
     MEMORY_BYTES,
@@ -52,9 +52,31 @@ def begin_flight(machine: Machine, group: Group, frame: int, pc: int) -> int:
     flight.buffer, flight.memory = read32(frame + step.buffer), address_of(memory)
     flight.host, flight.data = host_of(memory, group, step.mode), frame + step.data
     flight.action, flight.role, flight.mode, flight.site = step.action, step.role, step.mode, step.site
-    flight.missed = flight.undefined = 0
+    flight.missed = flight.undefined = flight.filling = 0
     offset = clamp(read64(frame + step.offset), -FAR, FAR) + step.displacement * (step.opcode == steps.BLOCK_1D)
+    if step.is_agreed:
+        flight.filling = _find_filling(pc, group, frame, memory.address + offset)
     return wrapped(offset, step.wraps)
+
+
+@compiled
+def _find_filling(pc: int, group: Group, frame: int, base: int) -> int:
+    """A key to a store's value and to who may share it, if its units are aligned and all equal. Otherwise 0."""
+    step, lanes, first, word = steps.send_at(pc), steps.lanes_at(pc), 0, 0
+    for at in range(step.data_bytes // step.unit):
+        unit, address = frame + step.data + at * step.unit, base
+        if step.opcode == steps.LANES:
+            if not read8(frame + lanes.predicates + at % lanes.lanes):
+                continue
+            address += read64(frame + lanes.offsets + WORD * (at % lanes.lanes))
+        first, differences = first or unit, address & step.unit - 1
+        for byte in range(step.unit):
+            differences |= read8(unit + byte) ^ read8(first + byte)
+        if differences:
+            return 0
+    for byte in range(WORD if first else 0):
+        word = word << 8 | read8(first + (byte & step.unit - 1)) & 0xFF
+    return word ^ (1 + step.is_of_group * (1 + group.id)) * SCRAMBLE
 
 
 @compiled

@@ -60,6 +60,8 @@ class Touch(Record):
 
     `pitch` is then all those distances or-ed together, and `register_pitch` is the message's unit.
     """
+    filling: int
+    """If not 0, a store has one value in all its units, and does not race with another whose filling is the same."""
     is_series: int
     """Whether each row was sent after the one before it, by the same instruction."""
     action: int
@@ -220,9 +222,11 @@ def enter(
                     is_there &= read32(last.places + PLACE_BYTES * row) == read32(flight.places + PLACE_BYTES * row)
             if is_there and not last.is_series | last.blocks:  # a thread that polls adds one record, not one a time
                 last.repeats, last.order, last.register = last.repeats + 1, group.events, register
+                last.filling *= last.filling == flight.filling
                 return
             goes_on = stride == last.pitch if last.is_series else last.rows == 1 and stride >= nbytes
             is_same = last.repeats == 1 and last.order == group.events and last.register == register
+            is_same &= last.filling == flight.filling
             if (
                 goes_on and is_same and rows == 1 and not is_listed | memory.in_slm
             ):  # and so does one that walks an array
@@ -233,13 +237,14 @@ def enter(
                 last.is_series and stride == 0 and rows == 1 and not last.blocks | is_listed
             ):  # its last step begins a poll
                 last.rows, ledger.merged, repeats = last.rows - 1, ledger.merged - 1, 2
+                flight.filling *= last.filling == flight.filling
     if ledger.count and touch_at(ledger.records + (ledger.count - 1) * TOUCH_BYTES).role != role:
         ledger.alike_from = ledger.count
     touch = _append(machine, ledger, group, thread, snapshot)
     ledger.grain |= offset | nbytes | (pitch if rows > 1 else 0)
     touch.offset, touch.nbytes, touch.rows, touch.pitch = offset, nbytes, rows, pitch * (rows > 1)
     touch.register, touch.register_pitch, touch.blocks, touch.is_series = register, register_pitch, flight.blocks, 0
-    touch.action, touch.role, touch.repeats = action, role, repeats
+    touch.action, touch.role, touch.repeats, touch.filling = action, role, repeats, flight.filling
     touch.domain, touch.buffer, touch.site = memory.domain, flight.buffer, flight.site
     touch.places = ledger.snapshots if flight.places else 0
     if flight.places:

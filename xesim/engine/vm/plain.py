@@ -116,10 +116,10 @@ def is_all_zero(address: int, nbytes: int) -> bool:
 
 @inlined
 def _may_go_plainly(machine: Machine, group: Group, memory: Memory, offset: int, pc: int) -> bool:
-    """The long way notes who first visits a message, and whether a store changes memory."""
+    """The long way notes who first visits a message, whether a store changes memory, and what an agreed one stores."""
     step = steps.send_at(pc)
     is_known = step.mode == steps.MIRROR or state.knows_visitor(group, machine.tallies + step.tallies)
-    is_watched = group.is_quiet != 0 and step.action == steps.STORE
+    is_watched = group.is_quiet | step.is_agreed != 0 and step.action == steps.STORE
     return is_known and not memory.gap_axes and not is_watched and 0 <= offset < memory.size
 
 
@@ -179,7 +179,7 @@ def _record_burst(
     if not has_room(machine, ledger, count):
         return False
     flight.buffer, flight.memory, flight.site = read32(thread.frame + step.buffer), address_of(memory), step.site
-    flight.role = step.role
+    flight.role, flight.filling = step.role, 0
     if memory.in_slm:
         for member in range(step.burst):
             flight.site = step.site + member

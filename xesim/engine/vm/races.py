@@ -7,6 +7,9 @@ an access is compared with it once however many cells it covers.
 
 A first pass asks only whether there is a race. It can forget all that came before a plain write, since whatever races
 with that also races with the write. If it finds one, a thorough pass names every pair of instructions.
+
+Two stores of a compiled kernel that fill memory with the same value do not race. One cannot stand for the other, so
+where they meet, the first pass leaves the question to the thorough one.
 """
 
 from __future__ import annotations
@@ -184,6 +187,9 @@ def _compare(sweep: Sweep, history: History, role: int, touch: Touch, offset: in
         earlier, is_covered = touch_at(_history(sweep, number).touch), number < _latest(history, WRITE)
         verdict = order.judge(sweep.threads, sweep.arena, earlier, touch)
         is_race, is_all_known = verdict > order.IN_CACHE, is_all_known and order.is_known(sweep.arena, heard, earlier)
+        if touch.filling and touch.filling == earlier.filling:
+            sweep.has_found |= is_race and not sweep.is_thorough
+            is_race, verdict = False, order.ORDERED
         if is_race and _ATOMIC_WRITES >> role & 1 and _is_observed(sweep, history, number, touch):
             return
         if is_race or (verdict == order.IN_CACHE and not is_covered):
@@ -192,7 +198,8 @@ def _compare(sweep: Sweep, history: History, role: int, touch: Touch, offset: in
         number = _history(sweep, number).previous
         if number and peer and not settled:
             other = touch_at(_history(sweep, peer).touch)
-            is_peer = other.site == touch.site and order.comes_before(sweep.threads, sweep.arena, other, touch)
+            is_peer = other.site == touch.site and other.filling in (0, touch.filling)
+            is_peer = is_peer and order.comes_before(sweep.threads, sweep.arena, other, touch)
             settled, peer = peer if is_peer else _EMPTY, _history(sweep, peer).previous
     if is_all_known and (number == _EMPTY or _history(sweep, number).known_to == heard):
         head.known_to = heard

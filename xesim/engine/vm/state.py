@@ -297,6 +297,7 @@ class Flight(Record):
     site: int
     blocks: int
     places: int
+    filling: int
     """As in `Touch`."""
     missed: int
     """The tally for how it has missed its buffer, if it has; then where, by how much, and at which byte of its data."""

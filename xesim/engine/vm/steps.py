@@ -147,6 +147,9 @@ class Send(Step):
     """Whether addresses have 32 bits, as in SLM."""
     data: int
     unit: int
+    is_agreed: int
+    is_of_group: int
+    """Whether other threads may store the same value without a race, and whether only those of its work-group may."""
 
 
 class Block2d(Send):
