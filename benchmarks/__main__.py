@@ -5,6 +5,7 @@ import functools
 
 from threadpoolctl import threadpool_limits
 
+import xesim as xe
 from benchmarks import checker, latency, opencl, ordering, peers, pictures, revision, speed, startup, workloads
 
 _MEGABYTE = 1 << 20
@@ -125,6 +126,11 @@ def show_answers() -> None:
     show("an edited GEMM", "", latency.gemm_edit_seconds() * 1e3, " ms", most=100)
     show("a tiny kernel, again", "", latency.tiny_launch_seconds() * 1e3, " ms", most=1)
     show("a tile_load in immediate mode", "", latency.tile_load_seconds() * 1e3, " ms", most=2)
+    try:
+        seconds, building = latency.opencl_edit_seconds()
+        show("an edited OpenCL C kernel", f"{building:.2f} s to build", seconds, " s", most=1)
+    except xe.DeviceError as error:
+        print(f"  OpenCL C is not timed: {error}")
     seconds, lines = checker.million_faults()
     show("a million faulty messages", f"a report of {lines} lines", seconds, " s")
 

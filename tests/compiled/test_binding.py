@@ -325,7 +325,7 @@ def test_a_wrong_argument_is_named(change, error, message):
         ({"global_size": 6.0}, TypeError, "global_size takes integers"),
         ({"global_size": (1, 1, 1, 1)}, ValueError, "up to three"),
         ({"global_size": 1 << 50}, ValueError, "work-groups, and the limit is"),
-        ({"local_size": 48}, ValueError, r"global_size=\(64,\) is not a multiple of local_size=\(48,\)"),
+        ({"local_size": 48}, ValueError, r"global_size=\(64,\) is not a multiple of local_size=\(48,\);.*\(96,\)"),
         ({"local_size": (8, 1)}, ValueError, "same number of axes"),
         ({"global_size": 2048, "local_size": 2048}, xe.ConfigError, "2,048 work-items.*can have 1,024"),
         ({"only_groups": [1]}, ValueError, "only_groups names group 1"),

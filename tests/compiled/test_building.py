@@ -194,6 +194,13 @@ def test_a_broken_ocloc_is_named(on_compile, version, message, mock_ocloc):
         xe.Module.from_opencl(FILL)
 
 
+def test_a_crash_on_spirv_casts_doubt_on_it(mock_ocloc):
+    spirv = spirv_of("#define VALUE 123456\n" + FILL)
+    mock_ocloc("kill -SEGV $$")
+    with pytest.raises(xe.DeviceError, match=r"crashed.*\n.*check the module with spirv-val"):
+        xe.Module.from_spirv(spirv)
+
+
 def test_an_ocloc_that_hangs_is_stopped_with_its_children(mock_ocloc, monkeypatch, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 CELLS = [
-    "import numpy as np, xesim as xe",
-    "%%opencl mine --arch bmg -DSTEP=2\nkernel void skip(global int *x) {\n    x[STEP * get_global_id(0)] = 1;\n}\n",
+    "import numpy as np, xesim as xe; n = 2",
+    "%%opencl mine --arch bmg -DSTEP={n}\nkernel void skip(global int *x) {\n    x[STEP * get_global_id(0)] = 1;\n}\n",
     "print(mine); print(xe.launch(mine['skip'], np.zeros(4, np.int32), global_size=4, check='report').findings[0])",
     "%%opencl mine\nkernel void skip() { oops; }",
     "print('mine' in globals())",

@@ -11,6 +11,7 @@ import numpy as np
 from xesim.hardware.arch import Arch
 from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import ConfigError
+from xesim.hardware.layouts import round_up
 from xesim.visa.info import KernelInfo
 
 MAX_WORK_ITEMS = 1024
@@ -50,7 +51,11 @@ class NdRange:
             )
         if any(total % part for total, part in zip(whole, local, strict=True)):
             wanted = f"local_size={shown}" if local_size else f"{info.name}'s reqd_work_group_size{local}"
-            raise ValueError(f"global_size={global_size} is not a multiple of {wanted}")
+            rounded = tuple(round_up(total, part) for total, part in zip(global_size, shown, strict=True))
+            raise ValueError(
+                f"global_size={global_size} is not a multiple of {wanted}; round it up to {rounded}, and have the "
+                "kernel skip the work-items that are too many"
+            )
         if math.prod(local) > (most := most_work_items(info, arch)):
             raise ConfigError(
                 f"local_size={shown} is {math.prod(local):,} work-items, and on {arch} a work-group of {info.name} can "

@@ -32,6 +32,10 @@ ADVICE = (
 )
 
 
+class CrashError(DeviceError):
+    """ocloc was ended by a signal."""
+
+
 class Compiled(NamedTuple):
     text: str
     registers: int
@@ -113,7 +117,7 @@ def run(program: str, *arguments: str | Path, folder: Path | None = None, settin
             if process.returncode is None:  # it may be a script, with the compiler as its child
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode < 0:
-        raise DeviceError(f"{program} crashed ({signal.strsignal(-process.returncode)})\n{said}".rstrip())
+        raise CrashError(f"{program} crashed ({signal.strsignal(-process.returncode)})\n{said}".rstrip())
     return Outcome(process.returncode, said)
 
 

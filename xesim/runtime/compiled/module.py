@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from xesim.device.sycl.ocloc import CrashError
 from xesim.hardware.arch import Arch, get_arch
 from xesim.hardware.dtypes import Array
 from xesim.ir.program import Program
@@ -148,7 +149,12 @@ class Module(Mapping[str, CompiledKernel]):
         modules = [bytes(each) if path is None else _read(path) for each, path in zip(given, paths, strict=True)]
         name = "one of the modules" if len(given) > 1 else str(paths[0] or "the module")
         values = {number: _constant_bytes(number, value) for number, value in (constants or {}).items()}
-        return cls(build_spirv(modules, built_for, _join(options), name, values), built_for)
+        try:
+            return cls(build_spirv(modules, built_for, _join(options), name, values), built_for)
+        except CrashError as error:
+            raise CrashError(
+                f"{error}\nSPIR-V that is not valid can do that, so check {name} with spirv-val."
+            ) from None
 
     @property
     def variables(self) -> dict[str, Array]:
