@@ -21,7 +21,7 @@ collect_ignore = ["native", "test_sycl.py"] if IS_CUDA else ["test_cuda.py"]
 
 def pytest_addoption(parser):
     parser.addoption("--all-recordings", action="store_true", help="replay every defined load and store on the device")
-    parser.addoption("--whole-library", action="store_true", help="run every library kernel with Intel's stand-ins")
+    parser.addoption("--whole-library", action="store_true", help="run every library kernel's native lowering")
     parser.addoption("--programs", type=int, default=4, help="how many random programs of each kind to try")
 
 
