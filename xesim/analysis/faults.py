@@ -25,6 +25,9 @@ from xesim.ir import operations as ops
 
 HANGS = ("barrier-divergence", "nbarrier-deadlock", "no-progress", "groups-not-resident")
 
+_TOO_EARLY = {"slm-race": "slm-uninitialized-read", "global-race": "global-uninitialized-read"}
+"""A read that a race lets come first finds nothing there."""
+
 _verdicts: weakref.WeakKeyDictionary[TallyTable, dict[str, bool]] = weakref.WeakKeyDictionary()
 
 
@@ -60,8 +63,8 @@ def without_consequences(findings: list[Finding]) -> list[Finding]:
     for finding in findings:
         at = finding.other or finding  # a cause with two lines has its consequences at the second
         explained |= {(rule, at.file, at.line) for rule in RULES[finding.rule].explains}
-        if finding.rule == "slm-race":  # a read that came too early finds nothing there
-            explained |= {("slm-uninitialized-read", each.file, each.line) for each in (finding, finding.other) if each}
+        if early := _TOO_EARLY.get(finding.rule):
+            explained |= {(early, each.file, each.line) for each in (finding, finding.other) if each}
     has_stopped = any(each.rule in ("assertion-failed", "barrier-double-arrival") for each in findings)
     # A tile access may say more exactly what the engine also found in its messages.
     exact = {(each.rule, each.file, each.line) for each in findings if each.buffer is None}

@@ -18,6 +18,8 @@ from xesim.hardware.findings import Finding
 from xesim.hardware.rules import RULES
 from xesim.ir.program import Origin
 
+_UNWRITTEN_SPACES = {"slm-uninitialized-read": MemSpace.local, "global-uninitialized-read": MemSpace.global_}
+
 
 def describe_undefined(log: Log) -> Iterator[Finding]:
     """Each is at the line where the value arose, and its `other` is where it was used."""
@@ -26,7 +28,7 @@ def describe_undefined(log: Log) -> Iterator[Finding]:
         op, sink = fault.instruction.op, fault.instruction.origin
         if type(op) is Use:
             place, outcome, channel = None, f"becomes {op.what}", None
-        elif isinstance(op, Mirror) and op.of.space is MemSpace.global_:
+        elif isinstance(op, Mirror) and op.of.space is MemSpace.global_ and op.of.writes:
             place, channel = _place(fault, log), _channel_that_stored(fault, log)
             outcome = f"is stored to {place}"
         else:
@@ -73,12 +75,13 @@ def _what_arose(
                         place,
                     )
         return "a disabled lane is never loaded, yet its value", place
-    if rule == "slm-uninitialized-read":
+    if space := _UNWRITTEN_SPACES.get(rule):
         for note in notes:
-            if isinstance(note.instruction.op, Mirror) and note.instruction.op.of.space is MemSpace.local:
+            if isinstance(op := note.instruction.op, Mirror) and op.of.space is space and not op.of.writes:
                 read = _place(note, log)
                 return f"{read} is read before anything writes it, and such a value", read
-        return "SLM is read before anything writes it, and its value", place
+        memory = "SLM" if space is MemSpace.local else "global memory"
+        return f"{memory} is read before anything writes it, and its value", place
     if rule == "grf-out-of-range":
         return "an index lies outside a private array, a vector or a shuffle's sub-group, and what it reads", place
     if dialect_of(log).is_compiled:

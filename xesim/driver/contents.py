@@ -72,7 +72,7 @@ class Contents:
             self.is_blank = False
             self._data.fill(POISON)
             if self._is_followed:
-                self._unwritten = np.full(self._data.size, POISON, np.uint8)
+                self._unwritten = np.ones(self._data.size, np.uint8)
 
     @property
     def data(self) -> Array:
@@ -81,7 +81,7 @@ class Contents:
 
     @property
     def unwritten(self) -> Array | None:
-        """POISON for each byte that is, and 0 for the others. It is None once all are written."""
+        """1 for each byte that is, and 0 for the others. It is None once all are written."""
         self._poison()
         if self._unwritten is not None and not self._unwritten[self._first_unwritten]:
             self._first_unwritten += int(self._unwritten[self._first_unwritten :].view(bool).argmax())

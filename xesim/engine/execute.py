@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 
+import attrs
 import numpy as np
 
 from xesim.engine.assembly.assemble import Executable, assemble
@@ -66,11 +67,13 @@ def execute(
 
     `find_residency` is asked only if groups can affect each other. Without it, they all fit on the GPU at once.
     """
+    if options.checked and (unwritten := [index for index, each in enumerate(arrays) if each.unwritten is not None]):
+        options = attrs.evolve(options, unwritten=frozenset(unwritten))
     executable = assemble(program, options, parameters, grid)
     residency = None
     if _groups_interact(program, executable, arrays, grid):
         residency = find_residency() if find_residency else Residency.of(ARCHS["pvc"], grid.group_count, 1)
-    launch = _Launch(program, executable, arrays, parameters, grid, residency, checked=options.checked)
+    launch = _Launch(program, executable, arrays, parameters, grid, residency, options)
     first = launch.add_worker()
     try:
         status = launch.run(first, _SOLO_FUEL)
@@ -105,10 +108,9 @@ class _Launch:
         parameters: Sequence[Array],
         grid: Grid,
         residency: Residency | None,
-        *,
-        checked: bool,
+        options: Options,
     ) -> None:
-        self._executable = executable
+        self._executable, checked = executable, options.checked
         self._placements = _place(program, arrays) if checked else [Placement(0, 0, 0)] * len(arrays)
         self._workers: list[tuple[Worker, Array]] = []
         self._failure: BaseException | None = None
@@ -127,7 +129,7 @@ class _Launch:
         )
         heard = {self._placements[each.index].domain for each in executable.heard if each.space is MemSpace.global_}
         self._buffers, self._team.model.buffers = state.Memory.new(len(program.buffers))
-        self._bindings = {}
+        self._bindings, self._shadows = {}, []
         for buffer in program.buffers:
             record = state.Memory.at(self._team.model.buffers + buffer.index * state.MEMORY_BYTES)
             if buffer.space is MemSpace.local:
@@ -136,6 +138,8 @@ class _Launch:
                 self._bindings[buffer.index] = bind_slm(buffer)
             else:
                 arrays[buffer.index].describe(record)
+                if options.unwritten:
+                    self._shadows.append(arrays[buffer.index].describe_unwritten(record))
                 record.domain, record.domain_offset, _ = self._placements[buffer.index]
                 record.is_heard = record.domain in heard
                 self._bindings[buffer.index] = Binding(buffer, arrays[buffer.index], arrays[buffer.index].address)

@@ -56,7 +56,7 @@ class HostMemory:
         self.array, self.host, self.address = array, address_of(array), virtual_address(array)
         self.size, self._run_bytes, self._axes = _extent(array.shape, array.strides, array.itemsize)
         self.unwritten: Array | None = None
-        """For memory that may never have been written: POISON for each byte that is not, and 0 for the others."""
+        """For memory that may never have been written: true for each byte that is not. A checked launch updates it."""
 
     @functools.cached_property
     def shadow(self) -> Array:
@@ -68,6 +68,12 @@ class HostMemory:
         record.host, record.size, record.in_slm = self.host, self.size, 0
         record.run_bytes, record.gap_axes = self._run_bytes, len(self._axes)
         record.axes = address_of(self._axes) if record.gap_axes else 0
+
+    def describe_unwritten(self, record: Memory) -> Array:
+        """Gives the shadow, which must be kept. A message that may go to several buffers needs one for each."""
+        shadow = np.zeros(self.size, np.bool_) if self.unwritten is None else self.unwritten
+        record.shadow = address_of(shadow) - self.host
+        return shadow
 
     def index_at(self, offset: int) -> tuple[int, ...]:
         """The element at a byte offset. Outside the array it is outside the shape, on the slowest axis."""

@@ -89,7 +89,9 @@ def _assemble(program: Program, options: Options, followed: frozenset[Value]) ->
         body = mark_atomics(body)
         atomics = [each.op for each in instructions(body) if isinstance(each.op, SendAtomic)]
     body, sources = rewrite(body, lambda each: observe(each, options)), Sources()
-    body = rewrite(with_drifts(with_shadows(body, sources), followed) if options.checked else body, expand)
+    if options.checked:
+        body = with_drifts(with_shadows(body, sources, options.unwritten), followed)
+    body = rewrite(body, expand)
     displace(body)
     body = drop_unused(body)
     hoist(body)

@@ -18,9 +18,9 @@ State = dict[Value, int]
 """A bit for each byte that may be undefined."""
 
 
-def find_doubtful_reads(body: Body) -> dict[Node, set[Value]]:
+def find_doubtful_reads(body: Body, unwritten: frozenset[int] = frozenset()) -> dict[Node, set[Value]]:
     """For each instruction or branch, the operands of which it may read an undefined byte."""
-    analysis = _Analysis()
+    analysis = _Analysis(unwritten)
     analysis.run(body, {})
     return analysis.doubtful
 
@@ -35,6 +35,11 @@ def may_mask(instruction: Instruction) -> bool:
         return False
     predicates = op.named(instruction.operands)["predicates"].data
     return predicates is None or not predicates.all()
+
+
+def may_find_unwritten(op: ops.Send, unwritten: frozenset[int]) -> bool:
+    """Whether it may go to one of the global buffers with these indices."""
+    return any(each.index in unwritten for each in op.buffers)
 
 
 def _bits(region: Region) -> int:
@@ -56,7 +61,8 @@ def _joined(*states: State | None) -> State | None:
 
 
 class _Analysis:
-    def __init__(self) -> None:
+    def __init__(self, unwritten: frozenset[int]) -> None:
+        self._unwritten = unwritten
         self.doubtful: dict[Node, set[Value]] = defaultdict(set)
         self._jumps: dict[Label, State | None] = {}
         self._masked_by: dict[Value, Value] = {}
@@ -103,8 +109,9 @@ class _Analysis:
             elif is_doubtful or bits:
                 bits = bits | _bits(op.region) if is_doubtful else bits & ~_bits(op.region)
         elif isinstance(op, ops.Send):
-            bits = everything * (op.space is MemSpace.local or may_mask(instruction))
-            if bits and op.space is MemSpace.global_:
+            has_shadow = op.space is MemSpace.local or may_find_unwritten(op, self._unwritten)
+            bits = everything * (has_shadow or may_mask(instruction))
+            if bits and not has_shadow:
                 self._masked_by[written] = op.named(operands)["predicates"]
         else:
             is_source = isinstance(op, ops.Undefined) and op != ops.ANY_VALUE

@@ -25,6 +25,8 @@ class Options:
     follow: bool = False
     """Logs the instructions between them too, so that values can be followed back."""
     yield_at_messages: bool = False
+    unwritten: frozenset[int] = frozenset()
+    """The indices of the global buffers that have bytes which nothing has written."""
 
 
 @attrs.frozen

@@ -13,7 +13,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from xesim.engine.assembly.definedness import find_doubtful_reads, may_mask
+from xesim.engine.assembly.definedness import find_doubtful_reads, may_find_unwritten, may_mask
 from xesim.hardware.choices import AtomicOp, MemSpace
 from xesim.hardware.dtypes import POISON, UNSIGNED, Array, DType, bool_, uint8, uint32
 from xesim.ir import operations as ops
@@ -27,7 +27,7 @@ _MOST_PLACES = POISON - 8
 
 @attrs.frozen
 class Mirror(ops.Operation):
-    """A message's operands, with shadows for its data. It moves them to or from SLM's shadow, or scans them."""
+    """A message's operands, with shadows for its data. It moves them to or from memory's shadow, or scans them."""
 
     of: ops.Send
     scans: bool
@@ -75,9 +75,16 @@ class ShadowWriter:
     """Writes the shadow instructions of one instruction. `shadow_of` gives None for an operand that is defined."""
 
     def __init__(
-        self, sources: Sources, origin: Origin, shadow_of: Callable[[Value], Value | None], *, guards: bool
+        self,
+        sources: Sources,
+        origin: Origin,
+        shadow_of: Callable[[Value], Value | None],
+        *,
+        guards: bool,
+        unwritten: frozenset[int] = frozenset(),
     ) -> None:
         self._sources, self._origin, self._shadow_of, self._guards = sources, origin, shadow_of, guards
+        self._unwritten = unwritten
         self.body: Body = []
 
     def take(self) -> Body:
@@ -231,6 +238,14 @@ class ShadowWriter:
         address, data = operands[: len(op.WHERE)], operands[len(op.WHERE) :]
         sent = self._worst([each for each in map(self._shadow_of, data) if each], data[0].dtype) if data else None
         if op.space is MemSpace.global_:
+            is_followed = may_find_unwritten(op, self._unwritten)
+            if is_followed and result:
+                shadow = self._from_global(op, address, result)
+            if isinstance(op, ops.SendAtomic) and op.op not in (AtomicOp.load, AtomicOp.store):
+                # What it leaves is made from what it found, so an unwritten word stays so.
+                sent = self._worst([each for each in (sent, shadow) if each], data[0].dtype)
+            elif is_followed and op.writes:
+                self._perform(Mirror(_as_transfer(op, "store"), scans=False), *address, self.whole(None, data[0]))
             if sent is not None:
                 self._perform(Mirror(op, scans=True), *address, self.whole(sent, data[0]))
         elif result is None:
@@ -258,6 +273,17 @@ class ShadowWriter:
             self._perform(Mirror(op, scans=True), *address, unwritten)
         return self._view(named, UNSIGNED[result.dtype.itemsize])
 
+    def _from_global(self, op: ops.Send, address: tuple[Value, ...], result: Value) -> Value:
+        """The shadow of global memory is `HostMemory.unwritten`. Outside the buffer it is POISON, and not 1."""
+        load, one = _as_transfer(op, "load"), _filled(1, uint8)
+        found = self._emit(Mirror(load, scans=False), address, uint8, result.nbytes)
+        unwritten = self._compute("eq", bool_, found, one)
+        source = self._source("global-uninitialized-read", uint8)
+        named = self._compute("select", uint8, unwritten, source, _filled(0, uint8))
+        scanned = self._compute("eq", bool_, found, one)  # a copy, which a clipped 2D load clears
+        self._perform(Mirror(load, scans=True), *address, scanned)
+        return self._view(named, UNSIGNED[result.dtype.itemsize])
+
     def _note_disabled(self, enabled: Value) -> None:
         starts = range(0, enabled.size, _MAX_NOTED_LANES)[:4]
         parts = (self._pick(enabled, np.arange(enabled.size)[at : at + _MAX_NOTED_LANES]) for at in starts)
@@ -265,9 +291,17 @@ class ShadowWriter:
         self._perform(Disabled(), self._compute("eq", bool_, is_all, integer_constant(0, bool_)), *parts)
 
 
-def with_shadows(body: Body, sources: Sources) -> Body:
+def _as_transfer(op: ops.Send, action: ops.Action) -> ops.Send:
+    """For an atomic, the gather or scatter with its lanes."""
+    if not isinstance(op, ops.SendAtomic):
+        return op
+    shared = {field.name: getattr(op, field.name) for field in attrs.fields(ops.Send)}
+    return ops.SendLanes(**shared, action=action, lanes=op.lanes, vector=1)
+
+
+def with_shadows(body: Body, sources: Sources, unwritten: frozenset[int] = frozenset()) -> Body:
     """A traced program that also computes the shadows that it needs."""
-    doubtful = find_doubtful_reads(body)
+    doubtful = find_doubtful_reads(body, unwritten)
     tracked = set().union(*doubtful.values())
     shadows = {each: Value(UNSIGNED[each.dtype.itemsize], each.size) for each in variables(body) & tracked}
     mutable = set(shadows)
@@ -277,7 +311,11 @@ def with_shadows(body: Body, sources: Sources) -> Body:
             return [type(node)(node.label, visit_all(node.body))]
         reads = doubtful.get(node, set())
         writer = ShadowWriter(
-            sources, node.origin, lambda each: shadows.get(each) if each in reads else None, guards=True
+            sources,
+            node.origin,
+            lambda each: shadows.get(each) if each in reads else None,
+            guards=True,
+            unwritten=unwritten,
         )
         if isinstance(node, If):
             writer.uses(Instruction(Branch(), (node.condition,), None, node.origin))
