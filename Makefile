@@ -17,7 +17,9 @@ demo: .venv/installed
 test: lint
 	$(BIN)/pytest -n auto
 
+test-wheel: export XESIM_OCLOC ?= $(abspath $(OCLOC))
 test-wheel: .venv/dev-installed
+	$(if $(CI),,-)test -x $(XESIM_OCLOC) || $(BIN)/xesim get-ocloc $(dir $(OCLOC))
 	$(BIN)/pytest tests/install/test_fresh.py -k wheel
 
 # This compiles the library for NVIDIA GPUs, and needs none. test-cuda needs one.
@@ -36,6 +38,7 @@ test-device: .venv-dpex/installed
 	$(DPEX_BIN)/xesim devices
 	$(DPEX_BIN)/pytest -n auto -rs tests/device
 	$(DPEX_BIN)/pytest -n auto -rs tests/compiled
+	$(DPEX_BIN)/pytest -n auto -rs --dist loadfile tests/driver
 	$(DPEX_BIN)/pytest tests/test_docs.py -k "examples_run and compiled"
 	$(DPEX_BIN)/pytest -n auto $(ENGINE_TESTS)
 	$(DPEX_BIN)/pytest tests/notebooks -k 08

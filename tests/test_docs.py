@@ -96,9 +96,9 @@ def users_files(tmp_path):
     return tmp_path
 
 
-# selftest needs a device, and tests/device runs it. `make test-device` runs get-ocloc.
+# selftest needs a device, and tests/device runs it. tests/driver runs exec. `make test-device` runs get-ocloc.
 @pytest.mark.parametrize(
-    "line", [each for page in PAGES for each in commands(page) if re.match("xesim (?!self|get-ocloc)", each)]
+    "line", [each for page in PAGES for each in commands(page) if re.match("xesim (?!self|exec|get-ocloc)", each)]
 )
 def test_the_commands_run(line, users_files):
     words = shlex.split(line, comments=True)

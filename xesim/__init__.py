@@ -13,7 +13,6 @@ from xesim.analysis.probes import Probe
 from xesim.device.discovery import devices
 from xesim.device.errors import DeviceError
 from xesim.device.info import DeviceInfo
-from xesim.driver.saved import load_launch
 from xesim.hardware.arch import Arch, get_arch
 from xesim.hardware.choices import (
     AtomicOp,
@@ -120,6 +119,7 @@ from xesim.view import Picture
 from xesim.visa.errors import CompileError, NotModelledError
 
 if TYPE_CHECKING:
+    from xesim.driver.saved import load_launch
     from xesim.runtime.compiled.arguments import LocalBytes
     from xesim.runtime.compiled.module import CompiledKernel, Module
 
@@ -277,6 +277,7 @@ _LOADED_ON_USE = {
     "CompiledKernel": "xesim.runtime.compiled.module",
     "LocalBytes": "xesim.runtime.compiled.arguments",
     "Module": "xesim.runtime.compiled.module",
+    "load_launch": "xesim.driver.saved",
 }
 
 

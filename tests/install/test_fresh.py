@@ -1,8 +1,9 @@
-"""Installs xesim into a fresh environment outside the checkout, and runs the demo and a notebook there.
+"""Installs xesim into a fresh environment outside the checkout, and runs the demo, a notebook and a program there.
 
 `XESIM_TEST_PYTHON` names another Python to install into. The git URL gives the last commit, not the working tree.
 """
 
+import json
 import os
 import pathlib
 import shutil
@@ -10,6 +11,8 @@ import subprocess
 import sys
 
 import pytest
+
+from xesim.device.sycl import ocloc
 
 ROOT = pathlib.Path(__file__).parents[2]
 NOTEBOOK = "07_bug_hunt.ipynb"
@@ -60,3 +63,10 @@ def test_a_new_users_first_commands(source, tmp_path):
     outputs = (tmp_path / "notebooks/solutions" / NOTEBOOK).read_text(encoding="utf-8")
     assert "Accepted" in outputs
     assert "Not yet" not in outputs
+
+    if not (ocloc.look_for() or os.environ.get("CI")):
+        pytest.skip("all but `xesim exec` has passed, and that needs ocloc")
+    run("env/bin/pip", "install", "--no-compile", "pyopencl", cwd=tmp_path)
+    program = "env/bin/python", shutil.copytree(ROOT / "tests/driver/programs", tmp_path / "programs") / "scenes.py"
+    report = json.loads(run("env/bin/xesim", "exec", "--json", "-", "--", *program, "right", cwd=tmp_path))
+    assert [(each["kernel"], each["checked"]) for each in report["launches"]] == [("increment", True)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import faulthandler
 import json
 import re
 import shutil
@@ -15,6 +16,8 @@ from xesim.cli.options import AddParser, Status
 from xesim.cli.progress import Progress
 from xesim.hardware.arch import ARCHS, get_arch
 from xesim.hardware.rules import get_rule
+from xesim.limits import MAX_STEPS
+from xesim.runtime.options import check_max_steps
 
 if TYPE_CHECKING:
     from xesim.driver.checker import Checker
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 _EPILOG = """Exits with the program's own status if that is not 0. Otherwise it exits with 1 if an error was found or a
 kernel could not be run, and with 2 if no kernel was checked. The report goes to standard error."""
+_STDERR = 2
 _KILLED = 128
 """A shell adds a signal's number to this."""
 
@@ -39,6 +43,9 @@ def register(add_parser: AddParser) -> None:
         "--allow", type=_rules, action="extend", default=[], metavar="RULE", help="accept this rule; may be repeated"
     )
     parser.add_argument("--kernel", type=_pattern, metavar="REGEX", help="check only kernels whose names match")
+    parser.add_argument(
+        "--max-steps", type=_steps, default=MAX_STEPS, metavar="N", help="when a loop counts as endless"
+    )
     parser.add_argument("--html", type=options.output_file, metavar="FILE", help="save the report as a page")
     parser.add_argument(
         "--trace", action="store_true", help="keep the messages, so that the page can step through the worst launch"
@@ -54,6 +61,13 @@ def register(add_parser: AddParser) -> None:
 def _rules(text: str) -> list[str]:
     try:
         return [get_rule(each.strip()).id for each in text.split(",")]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
+
+
+def _steps(text: str) -> int:
+    try:
+        return check_max_steps(options.integer(text))
     except ValueError as error:
         raise argparse.ArgumentTypeError(error) from None
 
@@ -80,8 +94,10 @@ def run(arguments: argparse.Namespace) -> int:
         kernels=arguments.kernel,
         trace=arguments.trace,
         saves_launch=bool(arguments.save_launch),
+        max_steps=arguments.max_steps,
     )
     checker = Checker(Report(command, arguments.arch, gpu.name), settings, _say, Progress())
+    faulthandler.enable(_STDERR)  # or else a crash of the engine would end both processes without a word
     supervisor = Supervisor(gpu, checker)
     with supervisor.running(command, sys.stderr if arguments.json == options.STANDARD_OUTPUT else None):
         status = _KILLED + supervisor.signal if supervisor.signal else _status_of(checker.report, arguments.strict)

@@ -25,8 +25,12 @@ from xesim.driver.report import Report
 from xesim.driver.saved import Snapshot
 from xesim.driver.stacks import find_line
 from xesim.hardware.rules import RULES
+from xesim.limits import MAX_STEPS
 from xesim.runtime.observers import Observer, observing_here
 from xesim.runtime.run import Run
+
+_WARNING, _ERROR = 1, 2
+_NUMBERS = re.compile(r"-?\d[\w,]*")
 
 
 class Progress(Protocol):
@@ -41,6 +45,7 @@ class Settings:
     """Only those are checked."""
     trace: bool = False
     saves_launch: bool = False
+    max_steps: int = MAX_STEPS
 
 
 class Checker:
@@ -82,7 +87,8 @@ class Checker:
         history = describe_history(caller.process, allocation) if allocation else ""
         place = {"file": line.file, "line": line.line} if line else {}
         finding = RULES[rule].finding(". ".join(filter(None, [message, history])), **place)  # type: ignore[arg-type]
-        if self.report.fold(finding, None, (caller.entry, stack)):
+        # In Python every call has the same stack, so only the words tell two faults apart.
+        if self.report.fold(finding, caller.entry, None, (stack, _NUMBERS.sub("", message))):
             self._say(str(finding))
 
     def note_deadlock(self, caller: Caller) -> None:
@@ -111,7 +117,7 @@ class Checker:
             }
         )
         number = len(self.report.launches)
-        if new := [each for each in run.findings if self.report.fold(each, launch.name)]:
+        if new := [each for each in run.findings if self.report.fold(each, launch.name, number)]:
             self._say("\n".join([f"xesim: in launch {number:,}, of {launch}:", *map(str, new)]))
         if may_be_kept and (_gravity(run) > _gravity(self.report.worst) or not _gravity(self.report.worst)):
             self.report.worst, self.report.worst_number = run, number
@@ -138,7 +144,7 @@ class Checker:
                 stack.enter_context(contextlib.redirect_stdout(printed))
                 warned = stack.enter_context(warnings.catch_warnings(record=True))
                 warnings.simplefilter("always", RuntimeWarning)
-                run = run_launch(launch, allow=settings.allow, **options)
+                run = run_launch(launch, allow=settings.allow, max_steps=settings.max_steps, **options)
         except KeyboardInterrupt as interrupt:
             self.note(f"a launch of {launch}, was abandoned" + f": {interrupt}" * bool(interrupt.args))
             raise Gone from None
@@ -153,9 +159,6 @@ class Checker:
         if self._saved:
             self._saved[0].save(path, self._saved[1])
         return self._saved is not None
-
-
-_WARNING, _ERROR = 1, 2
 
 
 def _gravity(run: Run | None) -> int:

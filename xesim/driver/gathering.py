@@ -11,19 +11,24 @@ from xesim.driver.process import Process
 from xesim.driver.stacks import find_line
 
 
-def gather_regions(process: Process, pointers: Sequence[Pointer], *, follows_pointers: bool) -> list[Region]:
-    """Freed ones are among them. It is no fault to hold a pointer to one."""
+def gather_regions(
+    process: Process, pointers: Sequence[Pointer], listed: Sequence[int], *, follows_pointers: bool
+) -> list[Region]:
+    """Freed ones are among them, as it is no fault to hold a pointer to one. `listed` are from clSetKernelExecInfo."""
     reached: dict[Allocation, str] = {}
-    for pointer in pointers:
-        if allocation := process.memory.near(pointer.address):
-            reached.setdefault(allocation, pointer.name)
+    for name, address, _ in pointers:
+        if allocation := process.memory.near(address):
+            reached.setdefault(allocation, name)
+    given = set(reached)
     unread = list(reached) * follows_pointers
     for holder in unread:
         for allocation in process.memory.pointed_to_by(holder):
             if allocation not in reached:
                 reached[allocation] = reached[holder]
                 unread.append(allocation)
-    return [_region(process, *each) for each in reached.items()]
+    for allocation in filter(None, map(process.memory.near, listed)):
+        reached.setdefault(allocation, "clSetKernelExecInfo")
+    return [_region(process, each, "" if each in given else via) for each, via in reached.items()]
 
 
 def _region(process: Process, allocation: Allocation, via: str) -> Region:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from xesim.driver.allocations import Kind
+from xesim.driver.allocations import NEAR_BYTES, Kind
 from xesim.engine.memory import HostMemory
 from xesim.hardware.dtypes import Array
 from xesim.runtime.compiled.arguments import Allocation, LocalBytes
@@ -49,7 +50,7 @@ class Region:
         return self.kind.describe(self.nbytes)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Launch:
     kernel: CompiledKernel
     name: str
@@ -61,9 +62,15 @@ class Launch:
     find_host_memory: Callable[[], Sequence[Sequence[int]]]
     """Gives the start and end of each part of the program's own memory."""
 
-    @property
+    @functools.cached_property
     def pointers(self) -> list[Pointer]:
         return list(pointers_in(self.kernel._info.parameters, self.values))
+
+    def pointers_to(self, region: Region) -> list[Pointer]:
+        """Those that point into it, or have strayed from it."""
+        return [
+            each for each in self.pointers if -NEAR_BYTES < each.address - region.address < region.nbytes + NEAR_BYTES
+        ]
 
     def __str__(self) -> str:
         whole, part = (" x ".join(map(str, each)) for each in (self.global_size, self.local_size))
@@ -80,23 +87,12 @@ def pointers_in(parameters: Sequence[Parameter], values: Sequence[bytes | LocalB
 
 def run_in_place(launch: Launch, **options: Any) -> tuple[Run, dict[str, Region]]:
     """Also gives the region of each of the run's buffers, by its name."""
-    pointers, regions = launch.pointers, {}
+    regions: dict[str, Region] = {}
     by_name: dict[str, Allocation] = {}
-
-    def add(name: str, region: Region, parameter: Parameter | None) -> None:
-        unique = next(each for each in _numbered(name) if each not in by_name)
-        by_name[unique], regions[unique] = _allocation(unique, region, parameter), region
-
     for region in launch.regions:
-        if region.data is not None:
-            own = [each for each in pointers if 0 <= each.address - region.address <= region.nbytes]
-            exact = [each for each in own if each.address == region.address]
-            for each in exact if len(exact) == len(own) else ():
-                add(each.name, region, each.parameter)
-            if len(exact) < len(own):
-                add(f"base({own[0].name})", region, own[0].parameter)
-            elif not own:
-                add(f"via({region.via})", region, None)
+        for name, address, parameter in _buffers_of(launch, region):
+            unique = next(each for each in _numbered(name) if each not in by_name)
+            by_name[unique], regions[unique] = _allocation(unique, region, address, parameter), region
     values = [
         by_name.get(parameter.name, value) if parameter.space in ("global", "constant") else value
         for parameter, value in zip(launch.kernel._info.parameters, launch.values, strict=True)
@@ -105,19 +101,27 @@ def run_in_place(launch: Launch, **options: Any) -> tuple[Run, dict[str, Region]
     return launch_raw(launch.kernel, values, list(by_name.values()), *sizes, name=launch.name, **options), regions
 
 
+def _buffers_of(launch: Launch, region: Region) -> Sequence[tuple[str, int, Parameter | None]]:
+    """Each is named after an argument. One that was freed is empty, so that every access to it is out of bounds."""
+    pointers = launch.pointers_to(region)
+    if not pointers:
+        return [(f"via({region.via})", region.address, None)]
+    exact = [each for each in pointers if each.address == region.address or region.data is None]
+    return exact or [(f"base({pointers[0].name})", region.address, pointers[0].parameter)]
+
+
 def _numbered(name: str) -> Iterable[str]:
     yield name
     yield from (f"{name}#{number}" for number in range(2, 1 << 62))
 
 
-def _allocation(name: str, region: Region, parameter: Parameter | None) -> Allocation:
+def _allocation(name: str, region: Region, address: int, parameter: Parameter | None) -> Allocation:
     """Its elements have the parameter's type, where that is known."""
-    assert region.data is not None
-    array = region.data
+    array = np.empty(0, np.uint8) if region.data is None else region.data
     declared = parameter.elements if parameter and parameter.space != "value" else None
-    if declared and region.nbytes % (declared.room * declared.dtype.itemsize) == 0:
+    if declared and array.size and array.size % (declared.room * declared.dtype.itemsize) == 0:
         element = declared.dtype.dtype if declared.dtype.dtype != np.bool_ else np.uint8
         array = array.view(element).reshape(-1, *[declared.room] * (declared.width > 1))
     memory = HostMemory(array)
-    memory.address, memory.unwritten = region.address % _PAGE_BYTES, region.unwritten
-    return Allocation(name, memory, region.address)
+    memory.address, memory.unwritten = address % _PAGE_BYTES, region.unwritten
+    return Allocation(name, memory, address)

@@ -11,7 +11,7 @@ import subprocess
 _MOST_CHARS = 72
 _WRAPPERS = re.compile(r"(?:__pf_kernel_wrapper|RoundedRangeKernel(?:WithKH)?)<(.*)>$")
 """SYCL's own names for a kernel whose range it has rounded up."""
-_NAMESPACES = re.compile(r"\(anonymous namespace\)::|(?<![\w>)}:])(?:\w+::)+(?=[A-Za-z_])")
+_NAMESPACES = re.compile(r"(?<![\w>)}:#])(?:\w+::)+(?=[A-Za-z_])(?!lambda#)")
 _PARAMETERS = re.compile(r"(?<=[\w>)])\((?:[^()]|\(\))*\)(?: const)?")
 
 
@@ -28,7 +28,7 @@ def shorten(name: str) -> str:
     text = demangle(name)
     if text == name:
         return _clip(_identifiers_in(name) if name.startswith("_Z") else name)
-    count = 1
+    text, count = text.replace("(anonymous namespace)::", ""), 1
     while count:
         text, count = _PARAMETERS.subn("\0", text.replace("operator()", "operator"))
     text = re.sub(r"\{lambda\0#(\d+)\}(::operator\0)?", r"lambda#\1", text).replace("\0::", "\0:").replace(" >", ">")

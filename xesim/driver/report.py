@@ -32,20 +32,22 @@ class Folded:
     """One fault, however many launches make it. `finding` is the first, with the count of them all."""
 
     finding: Finding
-    kernels: list[str]
+    makers: list[str]
+    """The kernels that make it, or the host's calls."""
     first_launch: int | None
     """Counted from 1. It is None for a fault of the host's own calls."""
     launches: int = 0
 
+    @property
+    def kernels(self) -> list[str]:
+        return self.makers if self.launches else []
+
     def __str__(self) -> str:
         finding = self.finding
         where = f" at {Party(finding.file, finding.line).place}" if finding.file else ""
-        others = f" and {count_of(len(self.kernels) - 1, 'other kernel')}" * (len(self.kernels) > 1)
-        often = (
-            f"{_launches(self.launches)} of {self.kernels[0]}{others}"
-            if self.kernels
-            else count_of(finding.count, "call")
-        )
+        others = f" and {count_of(len(self.makers) - 1, 'other')}" * (len(self.makers) > 1)
+        times = _launches(self.launches) if self.launches else count_of(finding.count, "call")
+        often = f"{times} of {self.makers[0]}{others}"
         return f"{finding.severity}[{finding.rule}]{where}{f', on {finding.buffer}' * bool(finding.buffer)}: {often}"
 
     def as_dict(self) -> dict[str, Any]:
@@ -72,17 +74,17 @@ class Report(Drawable):
     why_stopped: str = ""
     """Why xesim stopped the program, if it did."""
 
-    def fold(self, finding: Finding, kernel: str | None, context: Hashable = None) -> bool:
-        """Says whether it is new. Findings with no line are told apart by their kernel, and by `context`."""
+    def fold(self, finding: Finding, maker: str, launch: int | None, context: Hashable = None) -> bool:
+        """Says whether it is new. Findings with no line are told apart by their maker, and by `context`."""
         places = frozenset((each.file, each.line) for each in (finding, finding.other) if each)
-        key = finding.rule, finding.severity, places, finding.buffer, None if finding.file else (kernel, context)
+        key = finding.rule, finding.severity, places, finding.buffer, None if finding.file else (maker, context)
         if is_new := key not in self.folded:
-            self.folded[key] = Folded(attrs.evolve(finding, count=0), [], len(self.launches) if kernel else None)
+            self.folded[key] = Folded(attrs.evolve(finding, count=0), [], launch)
         entry = self.folded[key]
         entry.finding = attrs.evolve(entry.finding, count=entry.finding.count + finding.count)
-        entry.launches += kernel is not None
-        if kernel and kernel not in entry.kernels:
-            entry.kernels.append(kernel)
+        entry.launches += launch is not None
+        if maker not in entry.makers:
+            entry.makers.append(maker)
         return is_new
 
     @property

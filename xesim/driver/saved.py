@@ -22,13 +22,16 @@ from xesim.driver.launches import Launch, Region
 from xesim.engine.memory import HostMemory, address_of
 from xesim.hardware.arch import get_arch
 from xesim.hardware.dtypes import Array
+from xesim.hardware.findings import is_cell
 from xesim.ir.program import instructions
 from xesim.runtime.compiled.arguments import LocalBytes
 from xesim.runtime.compiled.module import Module
 from xesim.runtime.placement import spans_of
 from xesim.runtime.run import Run, raise_on_errors
+from xesim.visa.variables import GLOBALS
 
 FORMAT = archive.Format("saved xesim launch", 1)
+_END_ADDRESS = 1 << 47
 
 
 @attrs.frozen(eq=False)
@@ -54,8 +57,8 @@ class Snapshot:
                 data[part] = memories[index].array
                 if region.unwritten is not None:
                     members.setdefault(f"unwritten/{number}", np.zeros_like(data))[part] = region.unwritten
-        variables = launch.kernel._binary.variables.by_name
-        members |= {f"variables/{name}": each.array.copy() for name, each in variables.items() if not each.is_constant}
+        if variables := launch.kernel._binary.variables.by_name.get(GLOBALS):
+            members["variables"] = variables.array.copy()
         return cls(launch, places, members)
 
     def describe(self, run: Run) -> dict[str, Any]:
@@ -106,7 +109,8 @@ def load_launch(path: str | os.PathLike[str], *, trace: bool = True, check: str 
     with open(path, "rb") as file, archive.reading(file, FORMAT, os.fspath(path)) as (manifest, members):
         launch = _read_launch(manifest, members)
         for name, lines in dict(manifest["sources"]).items():  # as they were, whatever has become of the files
-            linecache.cache[name] = 0, None, [str(each) for each in lines], name
+            if not (str(name).endswith(".py") or is_cell(name)):  # the tracer runs what it finds there
+                linecache.cache[name] = 0, None, [str(each) for each in lines], name
     run = run_launch(launch, trace=trace, check="report" if check == "raise" else check, **options)
     if check == "raise":
         raise_on_errors(run.findings, run)
@@ -119,24 +123,26 @@ def _read_launch(manifest: Mapping[str, Any], members: zipfile.ZipFile) -> Launc
         return np.frombuffer(bytearray(members.read(name)), np.uint8)
 
     def read_region(entry: Mapping[str, Any]) -> Region:
-        nbytes, data, unwritten = int(entry["nbytes"]), None, None
+        address, nbytes, data, unwritten = int(entry["address"]), int(entry["nbytes"]), None, None
+        if not 0 < address < address + nbytes < _END_ADDRESS:
+            raise ValueError(f"it has an allocation of {nbytes:,} bytes at {address:#x}")
         if entry["place"] is not None:
             number, start = entry["place"]
             data = read(f"memory/{number}")[start:][:nbytes].reshape(nbytes)
             if f"unwritten/{number}" in members.namelist():
                 unwritten = read(f"unwritten/{number}")[start:][:nbytes].reshape(nbytes)
         history = functools.partial(str, entry["history"])
-        return Region(Kind[entry["kind"]], int(entry["address"]), nbytes, data, unwritten, str(entry["via"]), history)
+        return Region(Kind[entry["kind"]], address, nbytes, data, unwritten, str(entry["via"]), history)
 
     try:
         kernel = Module(archive.build_in(members), get_arch(manifest["arch"]))[manifest["kernel"]]
     except DeviceError:
         raise ValueError("its binary cannot be read") from None
-    for name, variable in kernel._binary.variables.by_name.items():
-        if not variable.is_constant:
-            variable.array[:] = read(f"variables/{name}")
+    if variables := kernel._binary.variables.by_name.get(GLOBALS):
+        variables.array[:] = read("variables")
     values = [bytes.fromhex(each) if isinstance(each, str) else LocalBytes(each) for each in manifest["arguments"]]
-    if len(values) != len(kernel._info.parameters):
+    wanted = [None if each.space == "local" else each.nbytes for each in kernel._info.parameters]
+    if [len(each) if isinstance(each, bytes) else None for each in values] != wanted:
         raise ValueError("its arguments are not its kernel's")
     sizes = [tuple(map(int, manifest[each])) for each in ("global_size", "local_size", "global_offset")]
     host_memory = [(int(start), int(end)) for start, end in manifest["host_memory"]]

@@ -100,7 +100,11 @@ def make_grid(
             raise ValueError("only_groups names no work-group; give None to run them all")
     seed = None if schedule is None else whole_number(schedule, "schedule", 0, uint64.limits[1])
     cores = None if cores is None else whole_number(cores, "cores", 1, MAX_CORES)
-    return Grid(outer, inner, chosen, seed, cores, whole_number(max_steps, "max_steps", 1, _MOST_STEPS))
+    return Grid(outer, inner, chosen, seed, cores, check_max_steps(max_steps))
+
+
+def check_max_steps(given: int) -> int:
+    return whole_number(given, "max_steps", 1, _MOST_STEPS)
 
 
 def _linear_id(group: int | Sequence[int], groups: tuple[int, ...]) -> int:

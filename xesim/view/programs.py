@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections import defaultdict
 from typing import Any
@@ -30,7 +31,8 @@ class _WithLaunch(Picture):
 @draw.register(Report)
 def _report(report: Report) -> Picture:
     worst, folded = report.worst, list(report.folded.values())
-    title = f"{shortened(shlex.join(report.command), 60)}: {tally([each.finding for each in folded])}"
+    command = shortened(shlex.join(map(os.path.basename, report.command)), 60)
+    title = f"{command}: {tally([each.finding for each in folded])}"
     elsewhere = [each.finding for each in folded if each.first_launch != report.worst_number]
     panels = [
         prose(f"{report.headline}."),

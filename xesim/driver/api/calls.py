@@ -33,11 +33,18 @@ class Order(NamedTuple):
 Function = TypeVar("Function", bound=Callable[..., Any])
 _Handler: TypeAlias = Callable[[Caller, Sequence[int]], int]
 _handlers: dict[str, _Handler] = {}
+_OTHER_VENDORS = range(0x4000, 0x4100)
+"""Queries that programs try on any GPU, and that Intel's do not answer either."""
 
 
 def call(caller: Caller, entry: int, words: Sequence[int]) -> int:
     caller.entry = ENTRY_POINTS[entry]
     return _handlers[caller.entry](caller, words)
+
+
+def is_answered(name: str) -> bool:
+    """Those of Windows have places in the loader's table, and nothing else."""
+    return name in _handlers
 
 
 def entry(*names: str) -> Callable[[Function], Function]:
@@ -72,7 +79,7 @@ def informing(*names: str) -> Callable[[Function], Function]:
 def answer(caller: Caller, answers: Answers, query: int, room: int, target: int, size_target: int) -> None:
     found = answers.get(query)
     if found is None:
-        raise Refusal(Error.INVALID_VALUE, f"xesim has no answer to query {query:#x}")
+        raise Refusal(Error.INVALID_VALUE, f"xesim has no answer to query {query:#x}" * (query not in _OTHER_VENDORS))
     value = found if isinstance(found, bytes) else found()
     require(not target or len(value) <= room)
     caller.channel.write(target, value)

@@ -15,7 +15,7 @@ from xesim.driver.api.errors import Error, Refusal, require
 from xesim.driver.api.objects import Object, check_device
 from xesim.driver.api.programs import Program
 from xesim.driver.gathering import gather_regions
-from xesim.driver.launches import Launch, Pointer, pointers_in
+from xesim.driver.launches import Launch, pointers_in
 from xesim.driver.process import Caller
 from xesim.driver.tasks import mappings_of
 from xesim.runtime.compiled.arguments import LocalBytes
@@ -27,7 +27,6 @@ _SPACES = {"global": 0x119B, "local": 0x119C, "constant": 0x119D, "value": 0x119
 _QUALIFIERS = {"const": 1, "restrict": 2, "volatile": 4, "pipe": 8}
 _NO_ACCESS_QUALIFIER = 0x11A3
 _POINTER_LISTS, _SYSTEM_MEMORY, _INDIRECT_ACCESS = (0x11B6, 0x4203), 0x11B7, (0x4200, 0x4201, 0x4202)
-_LISTED = Parameter("clSetKernelExecInfo", "", "value", POINTER_BYTES)
 
 
 class Kernel(Object):
@@ -260,13 +259,10 @@ def _enqueue(
     _check_sizes(caller, kernel, name, whole, part)
     require(all(sum(each) < 1 << 64 for each in zip(whole, start, strict=True)), Error.INVALID_GLOBAL_OFFSET)
     values = [kernel.values[index] for index in range(len(info.parameters))]
-    pointers = [
-        *pointers_in(info.parameters, values),
-        *(Pointer(_LISTED.name, each, _LISTED) for each in kernel.listed_pointers),
-    ]
+    pointers, listed = list(pointers_in(info.parameters, values)), kernel.listed_pointers
 
     def work(thread: Caller) -> None:
-        regions = gather_regions(thread.process, pointers, follows_pointers=info.follows_pointers)
+        regions = gather_regions(thread.process, pointers, listed, follows_pointers=info.follows_pointers)
         host_memory = functools.partial(_find_host_memory, thread.process.pid)
         try:
             thread.checker.run(thread, Launch(kernel.compiled, name, values, regions, whole, part, start, host_memory))

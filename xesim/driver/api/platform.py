@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 
 from xesim.device.info import SIMULATED
-from xesim.driver.api.calls import Answers, Uint, creating, entry, informing, text, uints, words
+from xesim.driver.api.calls import Answers, Uint, creating, entry, informing, is_answered, text, uints, words
 from xesim.driver.api.entry_points import ENTRY_POINTS
 from xesim.driver.api.errors import Error, require
 from xesim.driver.api.objects import check_device, device_handle, platform_handle
@@ -83,7 +83,7 @@ def get_timers(caller: Caller, device: int, device_target: int, host_target: int
 @creating("clGetExtensionFunctionAddress", has_error_code=False)
 def get_function(caller: Caller, name: int) -> int:
     wanted = caller.channel.read_text(name).decode(errors="replace") if name else ""
-    if wanted not in ENTRY_POINTS:
+    if not is_answered(wanted):
         return 0
     return caller.channel.read_words(caller.process.entry_points + WORD_BYTES * ENTRY_POINTS.index(wanted), 1)[0]
 

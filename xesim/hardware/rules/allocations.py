@@ -9,7 +9,6 @@ RULES = (
         "xesim skipped those bytes, where a GPU would reach other data or take a page fault. Free it only after the "
         "last command that uses it has ended.",
         "cl_intel_unified_shared_memory",
-        explains=("global-uninitialized-read",),
     ),
     Rule(
         "host-pointer",
