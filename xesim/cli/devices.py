@@ -21,7 +21,9 @@ def run(_: argparse.Namespace) -> int:
     rows = {"sim": "the simulator"} | {each.selector: _describe(each) for each in found}
     for selector, text in rows.items():
         print(f"{selector:<{max(map(len, rows))}}  {text}")
-    if not any(each.kind == "gpu" for each in found):
+    if any(each.is_simulated for each in found):
+        print("\nThe GPU of `xesim exec` is simulated. Its results are xesim's own, and its times mean nothing.")
+    elif not any(each.kind == "gpu" for each in found):
         print("\nNo GPU was found.", *(f"{each[0].upper()}{each[1:]}." for each in missing), GPU_ADVICE, sep="\n- ")
     return 0
 

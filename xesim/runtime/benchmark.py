@@ -26,6 +26,8 @@ _MOST_RUNS = 1_000_000
 class Benchmark:
     """How long a kernel takes on one device. For a host function, its launches are added up.
 
+    If `device.is_simulated`, as under `xesim exec`, the times mean nothing, and printing it gives none.
+
     Attributes:
         name: Of the kernel or host function.
         device, lowering: Where it ran, and how its instructions became the device's.
@@ -66,11 +68,14 @@ class Benchmark:
         return self.flops / self.seconds
 
     def __str__(self) -> str:
+        head = f"{self.name} on {self.device}, {self.lowering} lowering"
+        if self.device.is_simulated:
+            return f"{head}: the GPU is simulated, so its times and rates mean nothing"
         rates = f"{self.gigabytes_per_second:.4g} GB/s" + f", {self.flops_per_second * 1e-9:.4g} GFLOP/s" * (
             self.flops > 0
         )
         return (
-            f"{self.name} on {self.device}, {self.lowering} lowering: {self.seconds * 1e3:.4g} ms, {rates}\n"
+            f"{head}: {self.seconds * 1e3:.4g} ms, {rates}\n"
             f"  median of {len(self.samples)} runs, interquartile range {self.spread_seconds * 1e3:.2g} ms; "
             f"apart from that, build {self.build_seconds:.2g} s and transfer {self.transfer_seconds * 1e3:.3g} ms"
         )

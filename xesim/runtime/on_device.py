@@ -94,7 +94,8 @@ class DeviceRun(Run):
         """The kernel's one run, by the device's clock. It is None on a SYCL queue without profiling."""
 
     def __repr__(self) -> str:
-        took = "" if self.device_seconds is None else f" in {self.device_seconds * 1e3:.3g} ms"
+        seconds = None if self.device.is_simulated else self.device_seconds
+        took = "" if seconds is None else f" in {seconds * 1e3:.3g} ms"
         head = super().__repr__() if self._checks.are_on else f"<Run of {self.name}: not simulated, and so not checked>"
         ways = f": {self.routes.summary} in its .routes" * (self.lowering == "native")
         return f"{head}\nIt ran{took} on {self.device}, {self.lowering} lowering{ways}."

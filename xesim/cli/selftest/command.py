@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("the self-test compares a device with the simulator; `xesim devices` lists the others")
     device, started = find_device(arguments.device, {}), time.monotonic()
     gpu = device.gpu if isinstance(device, SyclDevice) else None
-    is_intel_gpu = isinstance(device, SyclDevice) and device.is_intel_gpu
+    is_hardware = isinstance(device, SyclDevice) and device.is_intel_gpu and not device.info.is_simulated
     if gpu is None and arguments.lowering == "native":
         raise refuse_native(device.info)
     arch, lowering = gpu or xe.get_arch("pvc"), "native" if gpu and arguments.lowering != "portable" else "portable"
@@ -77,8 +77,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(outcomes[-1].verdict, file=sys.stderr)
     finally:
         print(file=sys.stderr)
-        print(*_setting(device.info, arch, lowering, is_intel_gpu=is_intel_gpu), sep="\n")
-        print(*_results(outcomes, len(checks), time.monotonic() - started), sep="\n")
+        print(*_setting(device.info, arch, lowering, is_hardware=is_hardware), sep="\n")
+        print(*_results(outcomes, len(checks), time.monotonic() - started, is_hardware=is_hardware), sep="\n")
     return Status.ok if all(each.result for each in outcomes) else Status.wrong
 
 
@@ -91,18 +91,20 @@ def _try(check: Check, **options: str) -> _Outcome:
         )
 
 
-def _setting(info: xe.DeviceInfo, arch: xe.Arch, lowering: str, *, is_intel_gpu: bool) -> Iterator[str]:
+def _setting(info: xe.DeviceInfo, arch: xe.Arch, lowering: str, *, is_hardware: bool) -> Iterator[str]:
     installed = {each.name.replace("_", "-"): each.version for each in importlib.metadata.distributions()}
     yield "xesim selftest"
     yield f"  device    {info}, driver {info.driver}"
     yield f"  lowering  {lowering}, with the messages that are legal on {arch}"
     yield f"  system    {platform.platform()}, Python {platform.python_version()}"
     yield f"  packages  {', '.join(f'{name} {installed[name]}' for name in _PACKAGES if name in installed)}"
-    if not is_intel_gpu:
+    if info.is_simulated:
+        yield "This GPU is simulated, so the results say nothing of Intel's hardware, and times mean nothing."
+    elif not is_hardware:
         yield "This is no Intel GPU, so the results say nothing of Intel's hardware."
 
 
-def _results(outcomes: Sequence[_Outcome], planned: int, seconds: float) -> Iterator[str]:
+def _results(outcomes: Sequence[_Outcome], planned: int, seconds: float, *, is_hardware: bool) -> Iterator[str]:
     width = max((len(each.check.name) for each in outcomes), default=0)
     yield ""
     for each in outcomes:
@@ -119,4 +121,5 @@ def _results(outcomes: Sequence[_Outcome], planned: int, seconds: float) -> Iter
     yield f"In {seconds:.0f} s, their messages and products went {routes.summary}, by {builtins} of Intel's builtins."
     if builtins:
         exact = sum(route.is_native and not route.reason for route in routes)
-        yield f"{exact} went as the one instruction that they stand for. Only those test the model of the hardware."
+        worth = "Only those test the model of the hardware" if is_hardware else "No hardware ran them"
+        yield f"{exact} went as the one instruction that they stand for. {worth}."
