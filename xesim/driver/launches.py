@@ -80,9 +80,11 @@ class Launch:
 def pointers_in(parameters: Sequence[Parameter], values: Sequence[bytes | LocalBytes]) -> Iterator[Pointer]:
     for parameter, value in zip(parameters, values, strict=True):
         if isinstance(value, bytes):
+            members = dict(parameter.members)
             for start in range(0, len(value) - POINTER_BYTES + 1, POINTER_BYTES):
-                name = parameter.name if len(value) == POINTER_BYTES else f"{parameter.name}@{start}"
-                yield Pointer(name, struct.unpack_from("=Q", value, start)[0], parameter)
+                own = members.get(start, parameter)
+                name = own.name if start in members or len(value) == POINTER_BYTES else f"{own.name}@{start}"
+                yield Pointer(name, struct.unpack_from("=Q", value, start)[0], own)
 
 
 def run_in_place(launch: Launch, **options: Any) -> tuple[Run, dict[str, Region]]:

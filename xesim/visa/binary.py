@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import io
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +17,8 @@ from elftools.elf.elffile import ELFFile
 from xesim.device.errors import DeviceError
 from xesim.device.sycl.ocloc import ADVICE, TABLE_KERNEL
 from xesim.hardware.arch import Arch
-from xesim.visa.build import Build
+from xesim.visa.build import CAPTURES, Build
+from xesim.visa.captures import Capture, apply_captures
 from xesim.visa.info import KernelInfo, read_kernel_info
 from xesim.visa.parse import parse
 from xesim.visa.setup import Code
@@ -42,6 +44,9 @@ class Binary:
         described: dict[str, Any] = yaml.load(text, yaml.CBaseLoader) or {}
         self._kernels = {each["name"]: each for each in described.get("kernels") or [] if each["name"] != TABLE_KERNEL}
         self._arguments = {each["name"]: each.get("args_info") for each in described.get("kernels_misc_info") or []}
+        table = described.get("global_host_access_table") or []
+        self.host_names: dict[str, str] = {each["host_name"]: each["device_name"] for each in table}
+        """Of each variable that the host knows by another name: its own, by that one."""
 
     def __reduce__(self) -> tuple[type, tuple[Build, Arch]]:
         """A copy's variables start afresh."""
@@ -62,7 +67,13 @@ class Binary:
         return Types(spirv if spirv.startswith(MAGIC) else b"")
 
     def read_info(self, kernel: str) -> KernelInfo:
-        return read_kernel_info(self._kernels[kernel], self._arguments.get(kernel) or [])
+        info = read_kernel_info(self._kernels[kernel], self._arguments.get(kernel) or [])
+        captures = [Capture(*each) for each in self._captures.get(kernel, ())]
+        return attrs.evolve(info, parameters=apply_captures(info.parameters, captures))
+
+    @functools.cached_property
+    def _captures(self) -> dict[str, list[Any]]:
+        return dict(json.loads(self.build.dumps.get(CAPTURES, "{}")))
 
     def see_through_typedefs(self, info: KernelInfo) -> KernelInfo:
         """With the types of those parameters that `.ze_info` does not give as C's own. It reads all of the SPIR-V."""

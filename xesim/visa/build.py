@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import hashlib
+import json
 import linecache
 import marshal
 import os
@@ -20,6 +21,7 @@ from xesim.device.sycl import ocloc
 from xesim.engine import cache
 from xesim.hardware.arch import Arch
 from xesim.limits import MAX_SOURCE_BYTES
+from xesim.visa.captures import find_captures
 from xesim.visa.errors import CompileError
 from xesim.visa.headers import fingerprint_headers
 from xesim.visa.spirv import check_spirv, specialize
@@ -37,12 +39,13 @@ _CHATTER = re.compile(
 )
 _OWN_HEADERS = Path(__file__).resolve().with_name("include")
 _CACHE_KIND = "build"
+CAPTURES = "captures.json"
 
 
 class Build(NamedTuple):
     binary: bytes
     dumps: dict[str, str]
-    """The compiler's listings of vISA and of machine code, by file name."""
+    """The compiler's listings of vISA and of machine code, by file name. For SYCL, `CAPTURES` is among them."""
     log: str
     """Its warnings."""
 
@@ -118,10 +121,12 @@ def build_spirv(
             (path := folder / f"module{index}.spv").write_bytes(check_spirv(module, name))
             inputs += "-file", path
         if len(modules) == 1:
-            return _compile(program, folder, arch, options, *inputs, "-spirv_input")
-        linked = folder / "linked.bc"
-        _run(program, linked, "link", *inputs, "-out", linked)
-        return _compile(program, folder, arch, options, "-file", linked, "-llvm_input")
+            build = _compile(program, folder, arch, options, *inputs, "-spirv_input")
+        else:
+            _run(program, linked := folder / "linked.bc", "link", *inputs, "-out", linked)
+            build = _compile(program, folder, arch, options, "-file", linked, "-llvm_input")
+        captures = {kernel: found for module in modules for kernel, found in find_captures(module).items()}
+        return build._replace(dumps=build.dumps | {CAPTURES: json.dumps(captures)}) if captures else build
 
     return _cached(make, ("spirv", arch.name, options), modules)
 

@@ -47,6 +47,8 @@ class Parameter:
     """The numbers that it is or points to, unless it is a struct."""
     may_be_unsigned: bool = False
     """Whether `elements` comes from SPIR-V, in which integers have no sign."""
+    members: tuple[tuple[int, Parameter], ...] = ()
+    """Of a struct: the pointers in it, each after its offset, as far as debug information tells."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, ["" if self.space == "value" else self.space, self.type_name, self.name]))
