@@ -119,7 +119,13 @@ class AddressSpace:
         """Those that any of its aligned words may point into."""
         if holder.contents is None or holder.contents.is_blank:
             return []
-        words = holder.data[: holder.nbytes & -8].view(np.uint64)
+        return self.pointed_to_from(holder.data)
+
+    def pointed_to_from(self, data: Array) -> list[Allocation]:
+        """The same for bytes that are in no allocation."""
+        if not self._allocations:
+            return []
+        words = data[: data.size & -8].view(np.uint64)
         first, last = self._allocations[0].address, self._allocations[-1].end
         pages = np.unique(words[(words >= first) & (words <= last)] & ~np.uint64(mmap.PAGESIZE - 1)).tolist()
         found = (each for page in pages if (each := self.near(page)) and each.distance_to(page) < mmap.PAGESIZE)

@@ -3,23 +3,37 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from xesim.driver.allocations import Allocation
 from xesim.driver.launches import Pointer, Region
 from xesim.driver.process import Process
 from xesim.driver.stacks import find_line
+from xesim.hardware.dtypes import Array
 
 
 def gather_regions(
-    process: Process, pointers: Sequence[Pointer], listed: Sequence[int], *, follows_pointers: bool
+    process: Process,
+    pointers: Sequence[Pointer],
+    listed: Sequence[int],
+    variables: Mapping[str, Array],
+    *,
+    follows_pointers: bool,
 ) -> list[Region]:
-    """Freed ones are among them, as it is no fault to hold a pointer to one. `listed` are from clSetKernelExecInfo."""
+    """Freed ones are among them, as it is no fault to hold a pointer to one.
+
+    `listed` are from clSetKernelExecInfo, and `variables` are the program's own.
+    """
     reached: dict[Allocation, str] = {}
     for name, address, _ in pointers:
         if allocation := process.memory.near(address):
             reached.setdefault(allocation, name)
     given = set(reached)
+    for name, array in variables.items():
+        for allocation in process.memory.pointed_to_from(array.reshape(-1).view(np.uint8)):
+            reached.setdefault(allocation, name)
     unread = list(reached) * follows_pointers
     for holder in unread:
         for allocation in process.memory.pointed_to_by(holder):

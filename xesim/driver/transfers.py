@@ -25,6 +25,21 @@ def copy(caller: Caller, target: int, source: int, box: Box, source_box: Box | N
     return _store(caller, target, box, source_box.within(allocation.data, start), unwritten)
 
 
+def copy_to_array(caller: Caller, data: Array, source: int) -> None:
+    """`data` is bytes of xesim's own, which have no address in the program."""
+    if not (data.size and _is_sound(caller, source, Box(data.size), "reads")):
+        return
+    if (allocation := caller.process.memory.near(source)) is None:
+        caller.channel.read_into(data, source)
+    else:
+        data[:] = Box(data.size).within(allocation.data, source - allocation.address)
+
+
+def copy_from_array(caller: Caller, target: int, data: Array) -> None:
+    if data.size and _is_sound(caller, target, Box(data.size), "writes"):
+        _store(caller, target, Box(data.size), data)
+
+
 def fill(caller: Caller, target: int, pattern: bytes, nbytes: int) -> None:
     if nbytes and _is_sound(caller, target, Box(nbytes), "writes"):
         _store(caller, target, Box(nbytes), np.tile(np.frombuffer(pattern, np.uint8), nbytes // len(pattern)))

@@ -1,6 +1,6 @@
 """OpenCL's entry points. Each is a function whose annotations say how to read the program's arguments."""
 
-from xesim.driver.api import buffers, contexts, copies, events, kernels, platform, programs, unsupported, usm
+from xesim.driver.api import buffers, contexts, copies, events, kernels, platform, programs, unsupported, usm, variables
 from xesim.driver.api.calls import call
 from xesim.driver.api.commands import note_end
 
@@ -16,4 +16,5 @@ __all__ = [
     "programs",
     "unsupported",
     "usm",
+    "variables",
 ]

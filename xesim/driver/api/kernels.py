@@ -262,7 +262,8 @@ def _enqueue(
     pointers, listed = list(pointers_in(info.parameters, values)), kernel.listed_pointers
 
     def work(thread: Caller) -> None:
-        regions = gather_regions(thread.process, pointers, listed, follows_pointers=info.follows_pointers)
+        variables = kernel.program.built.variables
+        regions = gather_regions(thread.process, pointers, listed, variables, follows_pointers=info.follows_pointers)
         host_memory = functools.partial(_find_host_memory, thread.process.pid)
         try:
             thread.checker.run(thread, Launch(kernel.compiled, name, values, regions, whole, part, start, host_memory))
