@@ -69,6 +69,8 @@ def describe_message_fault(op: ops.Send, fault: Fault, log: Log, arch: Arch) -> 
             return []
         if fault.kind == state.OVERSIZED:
             end = offset + (surface_field(height) - 1) * surface_field(pitch) + surface_field(width)
+            if op.is_compiled and width == pitch and end - binding.memory.size < min(pitch, offset + 1):
+                return []  # for a joint_matrix, the compiler moves the base along a row and leaves the width
             message = (
                 f"a surface of {height} rows, {width} bytes wide and {pitch} apart, ends {end - binding.memory.size:,} "
                 f"bytes past the end of {place.buffer}, whose shape is {place.shape}"
