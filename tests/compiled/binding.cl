@@ -35,6 +35,17 @@ kernel void values(global long *out, char c, ushort u, long l, half h, real r, c
         out[i] = all[i];
 }
 
+// The compiler makes one field of these, which starts in the payload's inline data and ends after it.
+typedef struct {
+    int a, b, c, d, e, f, g, h, i, j, k, l;
+} Dozen;
+
+kernel void dozen(global int4 *out, Dozen in) {
+    out[0] = (int4)(in.a, in.b, in.c, in.d);
+    out[1] = (int4)(in.e, in.f, in.g, in.h);
+    out[2] = (int4)(in.i, in.j, in.k, in.l);
+}
+
 // SYCL's structs have pointers. OpenCL C allows a kernel's struct only the numbers.
 typedef struct {
     int n;

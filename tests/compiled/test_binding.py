@@ -122,6 +122,13 @@ def test_views_of_one_array_keep_their_distance():
 
 
 @on_each_gpu
+def test_a_struct_may_straddle_the_end_of_the_inline_data(arch):
+    given, out = np.arange(1, 13, dtype=np.int32), np.zeros(12, np.int32)
+    xe.launch(module(arch)["dozen"], out, given.tobytes(), global_size=1)
+    assert (out == given).all()
+
+
+@on_each_gpu
 def test_local_arguments_lie_apart(arch):
     x = np.arange(42, dtype=np.int32)
     run = xe.launch(module(arch)["reverse"], x, xe.LocalBytes(84), xe.LocalBytes(336), global_size=42, local_size=21)

@@ -27,10 +27,18 @@ class Layout:
         self._info, self._register_bytes = info, register_bytes
         ends = (each.offset + each.nbytes for each in info.thread_fields)
         self.thread_bytes = round_up(max(ends, default=0), register_bytes)
-        self.fields = [field._replace(offset=self._place(field)) for field in info.fields]
+        self.fields = [part._replace(offset=self._place(part)) for field in info.fields for part in self._split(field)]
         ends = (each.offset + each.nbytes for each in self.fields)
         self.nbytes = round_up(max([register_bytes + self.thread_bytes, *ends]), register_bytes)
         self.make_thread_payloads = functools.lru_cache(maxsize=16)(self._make_thread_payloads)
+
+    def _split(self, field: Field) -> list[Field]:
+        """In two, if the inline data ends inside it."""
+        head = self._info.inline_bytes - field.offset
+        if not 0 < head < field.nbytes:
+            return [field]
+        rest = field._replace(offset=field.offset + head, source_offset=field.source_offset + head)
+        return [field._replace(nbytes=head), rest._replace(nbytes=field.nbytes - head)]
 
     def _place(self, field: Field) -> int:
         """The inline data arrives apart from the rest, and fills its register."""
