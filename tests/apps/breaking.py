@@ -17,14 +17,19 @@ ADDED = 0x21
 
 
 def break_instructions(opcodes):
-    """Every byte is wrong that they put in a register, or that they store or give to an atomic."""
+    """Every byte is wrong that they put in a register, or that they store or give to an atomic.
+
+    Zeros are spared, so that a program whose data is all zeros still passes, and so its test fails.
+    """
     write, write_raw, send = Step.write, Step.write_raw, Step.send
 
     def spoil(step, value):
         if not re.fullmatch(opcodes, step.statement.opcode):
             return value
         build = step.build
-        return build.view(build.compute("add", build.view(value, uint8), ADDED), value.dtype)
+        data = build.view(value, uint8)
+        spoiled = build.compute("select", build.compute("eq", data, 0), data, build.compute("add", data, ADDED))
+        return build.view(spoiled, value.dtype)
 
     def send_spoiled(step, op, address, *operands, **result):
         if op.writes:
