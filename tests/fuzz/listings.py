@@ -121,7 +121,8 @@ class _Writer:
     def data(self):
         text, registers = self.choose.choice([self.raw, self.null])()
         shapes = {"d32": (4, 4), "d8u32": (1, 4), "d16u32h": (2, 4, 1, False, True), "d64x8t": (8, 8, 8, True)}
-        shape, meaning = self.choose.choice([*shapes.items(), ("d32.xyz", (4, 4, 3)), ("d16c32", (2, 4))])
+        shapes |= {"d32.xzw": (4, 4, 3, False, False, (0, 2, 3)), "d16c32": (2, 4)}
+        shape, meaning = self.choose.choice(list(shapes.items()))
         return f"{text}:{shape}", syntax.Data(registers, *meaning)
 
     def block(self):
