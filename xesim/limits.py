@@ -16,6 +16,7 @@ MAX_FRAME_BYTES = 16 << 20
 MAX_SOURCE_BYTES = 256 << 20
 """Of OpenCL C or SPIR-V."""
 MAX_OCLOC_SECONDS = 600
+MAX_KEPT_BUILD_BYTES = 4 << 30
 PRINTF_BYTES = 4 << 20
 """What one launch can print. The compiler builds this size into each kernel."""
 

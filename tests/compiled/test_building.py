@@ -36,7 +36,9 @@ def own_cache(monkeypatch, tmp_path):
     """Only builds move. The engine's code stays where it is."""
     usual = cache.path_of
     monkeypatch.setattr(
-        cache, "path_of", lambda key, kind: tmp_path / "cache" / usual(key).name if kind == "build" else usual(key)
+        cache,
+        "path_of",
+        lambda key, kind: tmp_path / "cache" / usual(key, kind).name if kind == "build" else usual(key),
     )
 
 
@@ -84,6 +86,19 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(own_cache, tmp_path):
     kept.parent.rmdir()
     kept.parent.write_text("no folder can be made here, even by root")
     assert filled_by(xe.Module.from_opencl(FILL, options="-DVALUE=3")) == 3
+
+
+def test_a_full_cache_loses_the_build_that_was_used_least_lately(own_cache, tmp_path):
+    xe.Module.from_opencl(FILL, options="-DVALUE=1")
+    (used,) = (tmp_path / "cache").iterdir()
+    with (unused := used.with_name("build-0.bin")).open("wb") as file:
+        file.truncate(limits.MAX_KEPT_BUILD_BYTES - used.stat().st_size)
+    (engine := used.with_name("engine-0.bin")).write_text("not a build")
+    for seconds, path in enumerate([engine, used, unused]):
+        os.utime(path, (seconds, seconds))
+    for value in 1, 2:
+        xe.Module.from_opencl(FILL, options=f"-DVALUE={value}")
+    assert [each.exists() for each in (engine, used, unused)] == [True, True, False]
 
 
 def test_builds_can_run_at_once(own_cache, tmp_path):

@@ -20,7 +20,7 @@ from xesim.device.errors import DeviceError
 from xesim.device.sycl import ocloc
 from xesim.engine import cache
 from xesim.hardware.arch import Arch
-from xesim.limits import MAX_SOURCE_BYTES
+from xesim.limits import MAX_KEPT_BUILD_BYTES, MAX_SOURCE_BYTES
 from xesim.visa.captures import find_captures
 from xesim.visa.errors import CompileError
 from xesim.visa.headers import fingerprint_headers
@@ -153,14 +153,27 @@ def _cached(
     settings = sorted(each for each in os.environ.items() if each[0].startswith("IGC_"))
     compiler = ocloc.recent_version(program), _OPTIONS, _INTERNAL_OPTIONS, _DUMPING, settings
     key = repr((compiler, recipe, [hashlib.sha256(each).digest() for each in inputs])).encode()
+    path = cache.path_of(key, _CACHE_KIND)
     if (kept := cache.read(key, _CACHE_KIND)) is not None:
+        with contextlib.suppress(OSError):
+            os.utime(path)
         return Build(*marshal.loads(zlib.decompress(kept)))
     with tempfile.TemporaryDirectory(prefix="xesim-") as folder:
         build = make(program, Path(folder))
     if may_keep():
         with contextlib.suppress(OSError):  # the engine says so, if the cache cannot be written
             cache.write(key, zlib.compress(marshal.dumps(tuple(build)), 1), _CACHE_KIND)
+            _drop_old_builds(path.parent)
     return build
+
+
+def _drop_old_builds(folder: Path) -> None:
+    """Every edit leaves a build, so only those that were used last are kept."""
+    files = {each: each.stat() for each in folder.glob(f"{_CACHE_KIND}-*.bin")}
+    room = MAX_KEPT_BUILD_BYTES
+    for path, status in sorted(files.items(), key=lambda each: -each[1].st_mtime_ns):
+        if (room := room - status.st_size) < 0:
+            path.unlink(missing_ok=True)
 
 
 def _compile(program: str, folder: Path, arch: Arch, options: str, *inputs: str | Path) -> Build:
