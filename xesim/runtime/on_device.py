@@ -144,7 +144,7 @@ class Interceptor(abc.ABC):
 
     def call(self, launch: Callable[..., Any], function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         if not callable(function):
-            raise TypeError(f"this takes a kernel, or a function that launches one, not {function!r}")
+            raise TypeError(f"this takes a Python kernel, or a function that launches one, not {function!r}")
         if not isinstance(function, Kernel) and not _takes_device(function):
             raise TypeError(f"{function!r} must take **options, and pass them on to launch")
         with self._undo:
