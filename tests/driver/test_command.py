@@ -13,6 +13,7 @@ import xesim as xe
 from tests.driver.running import PROGRAMS, line_with, python
 from tests.launch.test_saved import SAMPLE
 from xesim.cli import progress
+from xesim.driver.allocations import AddressSpace
 
 
 def test_a_finding_is_told_once_and_folded_over_launches(execute):
@@ -82,6 +83,29 @@ def test_a_long_launch_shows_its_progress_and_max_steps_ends_it(execute, monkeyp
     outcome = execute("--max-steps", "20000000", scenes="long_launch")
     assert "churn: 0 of 4,096 work-groups" in outcome.err
     assert "error[no-progress]" in outcome.err
+
+
+def test_a_child_that_uses_the_gpu_is_waited_for(execute):
+    outcome = execute(scenes="leave_a_child_at_work")
+    assert (outcome.status, "3 launches of twice" in outcome.err) == (1, True), outcome.err
+
+
+def test_a_kernel_that_is_not_modelled_fails_the_run(execute, monkeypatch):
+    def refuse(*_, **__):
+        raise xe.NotModelledError("xesim does not model this")
+
+    monkeypatch.setattr("xesim.driver.launches.launch_raw", refuse)
+    outcome = execute("--", "sh", "-c", '"$@"; true', "sh", *python("scenes", "right"))
+    assert outcome.status == 1
+    assert "increment could not be run: xesim does not model this" in outcome.err
+    assert "clEnqueueNDRangeKernel failed: OUT_OF_RESOURCES" in outcome.err
+
+
+def test_memory_is_searched_for_pointers_only_until_the_kernel_is_known(execute, monkeypatch):
+    searched = []
+    monkeypatch.setattr(AddressSpace, "pointed_to_by", lambda _, holder: searched.append(holder) or [])
+    assert execute(scenes="right right right").status == 0
+    assert len(searched) == 1
 
 
 def test_the_programs_arguments_and_output_are_its_own(execute):

@@ -26,6 +26,7 @@ CASES = {
     "branch_is_on_what_is_unwritten": (UNWRITTEN, "flags[0]", "flags[0] is read", "the condition of a branch"),
     "unwritten_value_is_kept": (UNWRITTEN, "volatile", "given[10] is read", "stored to result[10]"),
     "block_has_an_unwritten_row": (UNWRITTEN, "2d_block_read", "given[112] is read", "stored to result[0]"),
+    "result_is_never_written": ("copy-uninitialized", None, f"64 bytes from byte 32 of {DEVICES}, and nothing has"),
     "overrun_would_land_in_the_next": (OUTSIDE, "+ by]", "work-item 63 writes x[64]", f"x is {DEVICES}"),
     "sub_buffer_is_overrun": (OUTSIDE, "linear_id", "writes x[32]", "x is a sub-buffer of 128 bytes"),
     "pointer_has_strayed": (OUTSIDE, "span.address", f"{DEVICES}, and span@8 points to its byte 512"),
@@ -50,7 +51,7 @@ def test_the_fault_is_found_and_nothing_else(faulty, case):
 
 
 def test_the_program_goes_on_and_the_run_fails(faulty):
-    assert (faulty.status, faulty.report["program_status"], faulty.report["errors"]) == (1, 0, len(CASES))
+    assert (faulty.status, faulty.report["program_status"], len(faulty.report["findings"])) == (1, 0, len(CASES))
 
 
 def test_the_mended_program_is_clean():

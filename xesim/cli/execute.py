@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import faulthandler
 import json
 import re
@@ -125,7 +126,8 @@ def _check_files(command: list[str], arguments: argparse.Namespace) -> None:
 
 
 def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # the terminal or the pipe has gone, and the files are still to be written
+        print(text, file=sys.stderr, flush=True)
 
 
 def _status_of(report: Report, is_strict: bool) -> int:

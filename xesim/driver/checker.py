@@ -17,7 +17,7 @@ import attrs
 from xesim.driver.allocations import Allocation
 from xesim.driver.channel import Gone
 from xesim.driver.faults import run_launch
-from xesim.driver.gathering import describe_history
+from xesim.driver.gathering import describe_history, note_program
 from xesim.driver.launches import Launch
 from xesim.driver.names import demangle, shorten
 from xesim.driver.process import Caller
@@ -105,6 +105,8 @@ class Checker:
         may_be_kept = is_checked and _gravity(self.report.worst) < _ERROR
         snapshot = Snapshot.of(launch) if may_be_kept and self._settings.saves_launch else None
         run = self._simulate(caller, launch, is_checked=is_checked)
+        assert run.program is not None
+        note_program(launch.kernel, run.program)
         self.report.launches.append(
             {
                 "kernel": launch.name,

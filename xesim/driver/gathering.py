@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,16 +12,31 @@ from xesim.driver.allocations import Allocation
 from xesim.driver.launches import Pointer, Region
 from xesim.driver.process import Process
 from xesim.driver.stacks import find_line
+from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array
+from xesim.ir.operations import Send
+from xesim.ir.program import Program, instructions
+from xesim.runtime.compiled.module import CompiledKernel
+
+_follows_pointers: weakref.WeakKeyDictionary[CompiledKernel, bool] = weakref.WeakKeyDictionary()
+"""For each kernel that has run: whether it may use an address that it read from memory."""
+
+
+def note_program(kernel: CompiledKernel, program: Program) -> None:
+    """Most kernels go only where their arguments point, and their later launches need no search of memory."""
+    if kernel not in _follows_pointers:
+        _follows_pointers[kernel] = any(
+            isinstance(each.op, Send) and each.op.space is MemSpace.global_ and not each.operands[0].is_constant
+            for each in instructions(program.body)
+        )
 
 
 def gather_regions(
     process: Process,
+    kernel: CompiledKernel,
     pointers: Sequence[Pointer],
     listed: Sequence[int],
     variables: Mapping[str, Array],
-    *,
-    follows_pointers: bool,
 ) -> list[Region]:
     """Freed ones are among them, as it is no fault to hold a pointer to one.
 
@@ -34,7 +50,7 @@ def gather_regions(
     for name, array in variables.items():
         for allocation in process.memory.pointed_to_from(array.reshape(-1).view(np.uint8)):
             reached.setdefault(allocation, name)
-    unread = list(reached) * follows_pointers
+    unread = list(reached) * _follows_pointers.get(kernel, True)
     for holder in unread:
         for allocation in process.memory.pointed_to_by(holder):
             if allocation not in reached:

@@ -25,6 +25,18 @@ def copy(caller: Caller, target: int, source: int, box: Box, source_box: Box | N
     return _store(caller, target, box, source_box.within(allocation.data, start), unwritten)
 
 
+def copy_as_asked(caller: Caller, target: int, source: int, box: Box, source_box: Box | None = None) -> None:
+    """One that the program names itself, unlike that of a map, through which it may mean only to write."""
+    holder, receiver = map(caller.process.memory.near, (source, target))
+    if holder and holder.contents and (receiver is None or receiver.kind.is_in_program):
+        start, read, unwritten = source - holder.address, source_box or box, holder.unwritten
+        is_inside = 0 <= start < start + read.extent <= holder.nbytes
+        if is_inside and unwritten is not None and read.within(unwritten, start).all():
+            message = f"{_action(caller, 'reads', read)} from byte {start:,} of {holder}, and nothing has written any"
+            caller.checker.add_call_fault(caller, "copy-uninitialized", message, holder)
+    copy(caller, target, source, box, source_box)
+
+
 def copy_to_array(caller: Caller, data: Array, source: int) -> None:
     """`data` is bytes of xesim's own, which have no address in the program."""
     if not (data.size and _is_sound(caller, source, Box(data.size), "reads")):
@@ -55,12 +67,16 @@ def _store(caller: Caller, target: int, box: Box, data: Array, unwritten: Array 
         allocation.contents.open_for_writing(start, box, unwritten)[...] = data
 
 
+def _action(caller: Caller, verb: str, box: Box) -> str:
+    return f"{caller.entry} {verb} {box.extent:,} byte{'s' * (box.extent != 1)}"
+
+
 def _is_sound(caller: Caller, address: int, box: Box, verb: str) -> bool:
     """If it is not, that is a finding."""
     allocation: Allocation | None = caller.process.memory.near(address)
     if allocation is None:
         return True
-    what, start = f"{caller.entry} {verb} {box.extent:,} byte{'s' * (box.extent != 1)}", address - allocation.address
+    what, start = _action(caller, verb, box), address - allocation.address
     if allocation.contents is None:
         caller.checker.add_call_fault(caller, "use-after-free", f"{what} of {allocation} that was freed", allocation)
     elif start < 0 or start + box.extent > allocation.nbytes:

@@ -89,8 +89,6 @@ class KernelInfo:
     private_bytes: int
     scratch_bytes: int
     """Both are of one thread."""
-    follows_pointers: bool
-    """Whether it may use an address that it read from memory."""
     why_invalid: str
     required_simd: int = 0
     spill_bytes: int = 0
@@ -107,7 +105,6 @@ def read_kernel_info(kernel: Mapping[str, Any], described: Sequence[Mapping[str,
     for each in kernel.get("per_thread_memory_buffers") or []:
         if each["usage"] != "spill_fill_space":  # vISA comes before any register is spilled
             memory[each["type"]] += int(each["size"]) * (simd if each.get("is_simt_thread") == "true" else 1)
-    indirect = (kernel.get("experimental_properties") or {}).items()
     return KernelInfo(
         name=kernel["name"],
         parameters=_read_parameters(entries, described),
@@ -122,7 +119,6 @@ def read_kernel_info(kernel: Mapping[str, Any], described: Sequence[Mapping[str,
         adds_slm_bytes=environment.get("slm_alloc_mode", "0") == "0",
         private_bytes=memory["global"],
         scratch_bytes=memory["scratch"],
-        follows_pointers=not indirect or any(value != "0" for key, value in indirect if key.startswith("has_non_")),
         why_invalid=attributes.get("invalid_kernel", ""),
         required_simd=int(attributes.get("intel_reqd_sub_group_size", 0)),
         spill_bytes=int(environment.get("spill_size", 0)),

@@ -214,9 +214,10 @@ def check_a_kernel_prints_to_the_programs_own_output():
 
 
 def check_a_program_from_its_own_binary():
-    built = cl.Program(context, [device], program().binaries).build()
+    built = cl.Program(context, [device], program().binaries)
     launch("increment", 64, buffer := buffer_of(numbers()), built=built)
-    assert_array_equal(read(buffer), numbers() + 1)
+    launch("increment", 64, buffer, built=built.build())
+    assert_array_equal(read(buffer), numbers() + 2)
 
 
 def check_a_program_from_a_binary_for_hardware():
@@ -256,6 +257,8 @@ def check_a_fault_in_the_source_is_in_the_log():
     with refused("BUILD_PROGRAM_FAILURE"):
         unbuilt.build(b"")
     assert "source.cl:2:23: error" in unbuilt.get_build_info(device, cl.program_build_info.LOG)
+    with refused("INVALID_BUILD_OPTIONS"):
+        unbuilt.build(b"-absent")
     assert program().source == SOURCE
 
 

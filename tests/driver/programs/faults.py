@@ -25,6 +25,7 @@ def case_argument_is_freed():
 
 def case_pointer_in_memory_is_freed():
     table = on_device(np.array([data := on_device(numbers())], np.uint64))
+    launch("follow", 64, table, fresh())
     if FAULTY:
         free(data)
     launch("follow", 64, table, fresh())
@@ -97,6 +98,11 @@ def case_block_has_an_unwritten_row():
     copy(given := fresh(512), numbers(128), 448 if FAULTY else 512)
     launch("sum_columns", 16, given, result := fresh(), np.int32(8))
     launch("increment", 16, result)
+
+
+def case_result_is_never_written():
+    launch("twice", 8, on_device(numbers()), result := fresh())
+    copy(numbers(), result + (32 if FAULTY else 28), 64)
 
 
 def case_overrun_would_land_in_the_next():

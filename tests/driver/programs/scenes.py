@@ -61,6 +61,17 @@ def leave_children():
     say(f"child {os.getpid()}")
 
 
+def leave_a_child_at_work():
+    """It has found the GPU by the time that this process ends, and launches some seconds later."""
+    child = subprocess.Popen([sys.executable, __file__, "pause", "overrun"], stdout=subprocess.PIPE)
+    child.stdout.readline()
+
+
+def pause():
+    say("pausing")
+    time.sleep(2)
+
+
 def sleep():
     say("sleeping")
     time.sleep(600)

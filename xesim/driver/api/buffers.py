@@ -131,7 +131,8 @@ def create_sub_buffer(caller: Caller, parent: Buffer, flags: int, kind: Uint, re
     offset, nbytes = caller.channel.read_words(region, 2)
     require(nbytes, Error.INVALID_BUFFER_SIZE)
     require(offset + nbytes <= parent.allocation.nbytes)
-    require(offset % BASE_ALIGNMENT_BYTES == 0, Error.MISALIGNED_SUB_BUFFER_OFFSET)
+    misaligned = f"it starts at byte {offset:,}, which is no multiple of {BASE_ALIGNMENT_BYTES}"
+    require(offset % BASE_ALIGNMENT_BYTES == 0, Error.MISALIGNED_SUB_BUFFER_OFFSET, misaligned)
     for group in _KERNEL_ACCESS, _HOST_POINTER, _HOST_ACCESS:
         flags |= 0 if flags & group else parent.flags & group
     assert parent.allocation.contents is not None
@@ -198,4 +199,5 @@ def enqueue_fill(
 def enqueue_migration(caller: Caller, queue: Queue, count: Uint, handles: int, flags: int, order: Order) -> None:
     require(count and handles and flags < 4)
     buffers = [Buffer.find(caller, each) for each in caller.channel.read_words(handles, count)]
+    require(all(each.context is queue.context for each in buffers), Error.INVALID_CONTEXT)
     enqueue(caller, queue, Command.MIGRATE_MEM_OBJECTS, order, None, buffers)

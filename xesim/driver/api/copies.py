@@ -14,7 +14,7 @@ from xesim.driver.api.contexts import Queue
 from xesim.driver.api.errors import Error, require
 from xesim.driver.contents import Box
 from xesim.driver.process import Caller
-from xesim.driver.transfers import copy
+from xesim.driver.transfers import copy_as_asked
 
 
 class _Side(NamedTuple):
@@ -59,7 +59,7 @@ def _enqueue(
         buffers[0].check_host_access(reads=buffers[0] is source.memory, writes=buffers[0] is target.memory)
     to, from_ = target.address_in(queue), source.address_in(queue)
     require(not _overlap(target, source), Error.MEM_COPY_OVERLAP)
-    work = functools.partial(copy, target=to, source=from_, box=target.box, source_box=source.box)
+    work = functools.partial(copy_as_asked, target=to, source=from_, box=target.box, source_box=source.box)
     enqueue(caller, queue, command, order, work, buffers, is_blocking=blocks)
 
 

@@ -263,7 +263,7 @@ def _enqueue(
 
     def work(thread: Caller) -> None:
         variables = kernel.program.built.variables
-        regions = gather_regions(thread.process, pointers, listed, variables, follows_pointers=info.follows_pointers)
+        regions = gather_regions(thread.process, kernel.compiled, pointers, listed, variables)
         host_memory = functools.partial(_find_host_memory, thread.process.pid)
         try:
             thread.checker.run(thread, Launch(kernel.compiled, name, values, regions, whole, part, start, host_memory))

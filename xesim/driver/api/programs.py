@@ -25,6 +25,10 @@ from xesim.visa.spirv import check_spirv, constant_sizes, specialize
 
 _BUILT, _NOT_BUILT, _FAILED = 0, -1, -2
 _BINARIES = 0x1166
+_OF_OPTIONS = {
+    Error.BUILD_PROGRAM_FAILURE: Error.INVALID_BUILD_OPTIONS,
+    Error.COMPILE_PROGRAM_FAILURE: Error.INVALID_COMPILER_OPTIONS,
+}
 
 
 class Program(Object):
@@ -67,6 +71,7 @@ class Program(Object):
             if not isinstance(failure, CompileError) and not caller.checker.stopping.is_set():
                 caller.checker.fail(f"{caller.entry} failed: {failure}")
             first = next((line for line in self.log.splitlines() if "error" in line), self.log.partition("\n")[0])
+            error = _OF_OPTIONS.get(error, error) if first.startswith("Unrecognized build options") else error
             raise Refusal(error, first, self.handle) from None
         self.status = _BUILT
 
@@ -110,11 +115,14 @@ def create_from_binary(
     require(nbytes)
     try:
         recipe = recipes.read_binary(_read(caller, address, nbytes), caller.gpu.arch)
-    except ValueError as error:
+        module = Module(recipe.build, caller.gpu.arch) if recipe.build else None
+    except (ValueError, DeviceError) as error:
         caller.channel.write(statuses, uints(*[Error.INVALID_BINARY] * count))
         raise Refusal(Error.INVALID_BINARY, str(error)) from None
     caller.channel.write(statuses, uints(*[0] * count))
-    return Program(caller, context, recipe)
+    program = Program(caller, context, recipe)
+    program.module = module  # OpenCL asks for clBuildProgram even so, but drivers do not, and programs leave it out
+    return program
 
 
 @entry("clSetProgramSpecializationConstant")

@@ -12,7 +12,7 @@ from xesim.driver.api.errors import Error, require
 from xesim.driver.api.objects import check_device, device_handle
 from xesim.driver.contents import Box
 from xesim.driver.process import Caller
-from xesim.driver.transfers import copy, fill
+from xesim.driver.transfers import copy_as_asked, fill
 
 _UNKNOWN = 0x4196
 _TYPES = {Kind.host: 0x4197, Kind.device: 0x4198, Kind.shared: 0x4199, Kind.variable: 0x4198}
@@ -124,7 +124,7 @@ def enqueue_copy(
 ) -> None:
     require(target and source)
     require(abs(target - source) >= nbytes or target == source, Error.MEM_COPY_OVERLAP)
-    work = functools.partial(copy, target=target, source=source, box=Box(nbytes))
+    work = functools.partial(copy_as_asked, target=target, source=source, box=Box(nbytes))
     enqueue(caller, queue, _own(caller, Command.SVM_MEMCPY, Command.MEMCPY_INTEL), order, work, is_blocking=blocks)
 
 

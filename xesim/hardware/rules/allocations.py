@@ -31,6 +31,14 @@ RULES = (
         "cl_intel_unified_shared_memory",
     ),
     Rule(
+        "copy-uninitialized",
+        "A copy from a device allocation or a buffer to the host has some byte that was written.",
+        "The host gets whatever was there before. See that the kernel which should write it is launched, with this "
+        "allocation, and before the copy.",
+        "OpenCL 3.0, clCreateBuffer",
+        "warning",
+    ),
+    Rule(
         "invalid-free",
         "Each allocation is freed once, by the pointer that allocating it gave.",
         "xesim skipped it. Free each allocation once, and with the runtime that made it.",
