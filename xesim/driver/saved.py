@@ -106,15 +106,19 @@ def load_launch(path: str | os.PathLike[str], *, trace: bool = True, check: str 
         trace, check: As for `launch`, but by default the run can be explored, and raises nothing for its findings.
         options: Any of `allow`, `only_groups`, `schedule`, `workers`, `cores` and `max_steps`, as for `launch`.
     """
+    run = run_launch(open_launch(path), trace=trace, check="report" if check == "raise" else check, **options)
+    if check == "raise":
+        raise_on_errors(run.findings, run)
+    return run
+
+
+def open_launch(path: str | os.PathLike[str]) -> Launch:
     with open(path, "rb") as file, archive.reading(file, FORMAT, os.fspath(path)) as (manifest, members):
         launch = _read_launch(manifest, members)
         for name, lines in dict(manifest["sources"]).items():  # as they were, whatever has become of the files
             if not (str(name).endswith(".py") or is_cell(name)):  # the tracer runs what it finds there
                 linecache.cache[name] = 0, None, [str(each) for each in lines], name
-    run = run_launch(launch, trace=trace, check="report" if check == "raise" else check, **options)
-    if check == "raise":
-        raise_on_errors(run.findings, run)
-    return run
+    return launch
 
 
 def _read_launch(manifest: Mapping[str, Any], members: zipfile.ZipFile) -> Launch:
