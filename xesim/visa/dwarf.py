@@ -16,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 from xesim.hardware import dtypes
 from xesim.hardware.choices import MemSpace
 from xesim.ir.values import Buffer
+from xesim.visa.dwarf_skimming import functions_with_code
 
 _RELOCATION = struct.Struct("<QIIq")
 _R_ZE_SYM_ADDR = 1
@@ -86,7 +87,7 @@ class DebugUnit:
     def local_arrays(self) -> list[Buffer]:
         """By address. Their `index` means nothing."""
         found = {}
-        for entry in (each for function in self._functions() for each in _descendants(function)):
+        for entry in (each for function in self._functions for each in _descendants(function)):
             location = entry.attributes.get("DW_AT_location")
             is_local = _number(entry, "DW_AT_address_class") == _LOCAL_ADDRESS_CLASS
             if is_local and location and isinstance(location.value, list) and location.value[:1] == [_DW_OP_ADDR]:
@@ -96,20 +97,14 @@ class DebugUnit:
                 found[address] = Buffer(name, -1, MemSpace.local, dtype, shape or (1,), address, file=file, line=line)
         return [found[address] for address in sorted(found)]
 
-    def _functions(self) -> Iterator[Any]:
-        """Those that have code. They come before most of the types, which in C++ are nearly everything."""
-        unread = self.code_bytes
-        for entry in self._top.iter_children():
-            if entry.tag == "DW_TAG_subprogram" and (ranges := self._ranges(entry)):
-                yield entry
-                unread -= sum(end - start for start, end in ranges)
-                if not unread:
-                    return
+    @functools.cached_property
+    def _functions(self) -> list[Any]:
+        return [each for each in functions_with_code(self._unit) if self._ranges(each)]
 
     @functools.cached_property
     def _root(self) -> Scope:
         root = Scope.of(None, None)
-        for entry in self._functions():
+        for entry in self._functions:
             self._enter(entry, root, None)
         return root
 
