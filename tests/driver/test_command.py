@@ -63,6 +63,11 @@ def test_kernel_chooses_what_is_checked_and_the_rest_still_run(execute):
     assert [each["checked"] for each in json.loads(outcome.out)["launches"]] == [False] * 4 + [True]
 
 
+def test_a_kernel_that_hangs_fails_the_run_though_it_is_not_checked(execute):
+    outcome = execute("--kernel", "increment", scenes="right divergent_barrier")
+    assert (outcome.status, "error: in half_barrier, work-groups were abandoned" in outcome.err) == (1, True)
+
+
 def test_a_pattern_that_matches_no_kernel_fails(execute):
     outcome = execute("--kernel", "absent", scenes="right")
     assert outcome.status == 2
@@ -83,6 +88,7 @@ def test_a_long_launch_shows_its_progress_and_max_steps_ends_it(execute, monkeyp
     outcome = execute("--max-steps", "20000000", scenes="long_launch")
     assert "churn: 0 of 4,096 work-groups" in outcome.err
     assert "error[no-progress]" in outcome.err
+    assert "--max-steps" in outcome.err
 
 
 def test_a_child_that_uses_the_gpu_is_waited_for(execute):

@@ -128,3 +128,13 @@ def test_the_bar_waits_and_is_wiped(monkeypatch):
     bar.clear()
     line = f"[{'#' * 12}{' ' * 12}] gemm: 4 of 8 work-groups"
     assert terminal.getvalue() == f"\r{line}\r{' ' * len(line)}\r"
+
+
+def test_the_bar_of_a_long_name_fits_the_terminal(monkeypatch):
+    terminal = io.StringIO()
+    monkeypatch.setattr(terminal, "isatty", lambda: True)
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setattr(progress, "_TERMINAL_SECONDS", 0)
+    monkeypatch.setenv("COLUMNS", "60")
+    progress.Progress().show("k" * 100, 0, 8)
+    assert terminal.getvalue() == f"\r[{' ' * 24}] {'k' * 12}: 0 of 8 work-groups"

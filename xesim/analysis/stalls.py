@@ -94,5 +94,5 @@ def _over_limit(stall: Stall, polling: str, log: Log) -> tuple[str, str]:
     message = f"thread {stall.thread} is still in this loop after {stall.limit:,} steps in which no work-group ended"
     message += f"; it {polling}" * bool(polling)
     hint = "If the loop should have ended, a GPU would hang: check that its condition can become false."
-    more = "raise the limit on steps, max_steps" if dialect_of(log).is_compiled else "give launch a larger max_steps"
+    more = "give launch a larger max_steps" + ", or xesim exec a larger --max-steps" * dialect_of(log).is_compiled
     return message, f"{hint}{_of_the_unstarted(stall)} If it is only long, {more}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from time import monotonic
 
@@ -25,14 +26,16 @@ class Progress:
             self._due = now + wait
         if now < self._due:
             return
-        text = f"{kernel}: {done:,} of {total:,} work-groups"
+        counts = f": {done:,} of {total:,} work-groups"
         if self._is_terminal:
-            text = f"[{'#' * (_BAR_COLUMNS * done // max(total, 1)):{_BAR_COLUMNS}}] {text}"
+            bar = f"[{'#' * (_BAR_COLUMNS * done // max(total, 1)):{_BAR_COLUMNS}}] "
+            room = shutil.get_terminal_size().columns - 1  # a line that wraps cannot be written over
+            text = (bar + kernel)[: max(room - len(counts), 0)] + counts
             self._columns = max(self._columns, len(text))
             print(f"\r{text:{self._columns}}", end="", file=self._stream, flush=True)
         else:
             self._due = now + wait
-            print(text, file=self._stream, flush=True)
+            print(kernel + counts, file=self._stream, flush=True)
 
     def clear(self) -> None:
         """The launch has ended."""

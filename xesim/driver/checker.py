@@ -150,8 +150,8 @@ class Checker:
         except KeyboardInterrupt as interrupt:
             self.note(f"a launch of {launch}, was abandoned" + f": {interrupt}" * bool(interrupt.args))
             raise Gone from None
-        for each in warned:
-            self.note(f"in {launch.name}, {each.message}")
+        for each in warned:  # without the checks, these are of a hang or a failed assertion
+            (self.note if is_checked else self.fail)(f"in {launch.name}, {each.message}")
         if text := printed.getvalue():
             caller.afterwards.append(functools.partial(caller.channel.print, text.encode(errors="surrogateescape")))
         return run

@@ -73,7 +73,7 @@ class Launch:
         ]
 
     def __str__(self) -> str:
-        whole, part = (" x ".join(map(str, each)) for each in (self.global_size, self.local_size))
+        whole, part = (" x ".join(f"{size:,}" for size in each) for each in (self.global_size, self.local_size))
         return f"{self.name}, with {whole} work-item{'s' * (math.prod(self.global_size) > 1)} in groups of {part}"
 
 

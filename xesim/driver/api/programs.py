@@ -68,7 +68,9 @@ class Program(Object):
                 self.module, self.log = Module(self.made.build, caller.gpu.arch), self.made.build.log
         except (ValueError, DeviceError) as failure:
             self.log = str(failure)
-            if not isinstance(failure, CompileError) and not caller.checker.stopping.is_set():
+            if caller.checker.stopping.is_set():  # xesim itself has killed the compiler
+                raise Refusal(error, result=self.handle) from None
+            if not isinstance(failure, CompileError):
                 caller.checker.fail(f"{caller.entry} failed: {failure}")
             first = next((line for line in self.log.splitlines() if "error" in line), self.log.partition("\n")[0])
             error = _OF_OPTIONS.get(error, error) if first.startswith("Unrecognized build options") else error
