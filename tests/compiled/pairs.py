@@ -118,11 +118,12 @@ pair(
     "casts_constness_away",
     "read-only-store",
     lambda _: (ints(4), np.uint64(0)),
-    "work-item 0 writes",
+    "work-item 0 writes table[0]",
     "is read-only",
     global_size=4,
     local_size=4,
 )
+pair("past_a_table", "global-out-of-bounds", lambda _: [ints(64)], "work-item 4 reads table[4], past the end")
 pair("short_local_array", "slm-out-of-range", one_array, "work-item 48 writes partial[48]", "its shape is (48,)")
 pair(
     "short_local_argument",

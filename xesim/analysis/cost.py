@@ -84,7 +84,7 @@ class Cost:
             rows.append((name, *(f"{number:,}" for number in numbers)))  # type: ignore[arg-type]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-        about = "" if dialect_of(self._log).is_compiled else "about "
+        about = "the compiler gave each thread " if dialect_of(self._log).is_compiled else "about "
         peak = "unknown" if self.peak_register_bytes is None else f"{about}{self.peak_register_bytes:,}"
         return "\n".join(
             [*lines, f"SLM: {self.slm_bytes:,} bytes. Registers: {peak} of {self.register_budget_bytes:,} bytes."]

@@ -47,6 +47,8 @@ class Dialect:
             return finding.hint
         hint = finding.hint.replace(rule.hint, rule.compiled_hint or rule.hint)
         hint = hint.replace(_TILE_REMEDY, "use ordinary loads and stores")
+        if self is ESIMD and finding.rule == "register-uninitialized":
+            hint += " A masked gather leaves its disabled lanes with none, unless it has a pass-through value."
         is_newer = self is OPENCL_C and any(each in hint for each in (self.fence, self.atomic_load, self.atomic_store))
         return hint + " That function needs -cl-std=CL2.0 or later." * is_newer
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from xesim.analysis.parties import party_at
-from xesim.analysis.places import Place
-from xesim.analysis.strays import SKIPPED, describe_stray
+from xesim.analysis.places import Place, members_of
+from xesim.analysis.strays import SKIPPED, describe_miss_of_variables, describe_stray
 from xesim.engine.assembly.observe import Count
 from xesim.engine.log import Binding, Log
 from xesim.engine.tallies import Fault
@@ -107,6 +107,11 @@ def _describe_miss(op: ops.Send, fault: Fault, log: Log) -> Finding:
     verb, where = "writes" if op.writes else "reads", "before the start" if offset < 0 else "past the end"
     if fault.kind == state.IN_GAP:
         rule, where = RULES["view-out-of-bounds"], "between the elements"
+    if len(binding.buffer.members) == 1 and op.space is MemSpace.global_:
+        (binding,) = members_of(binding.buffer)
+        offset -= binding.address
+    elif binding.buffer.members and op.space is MemSpace.global_:
+        return describe_miss_of_variables(op, binding.buffer, offset, party)
     if _is_nowhere(op, binding) or binding.buffer.members:
         address = (binding.address + offset) % (1 << (32 if op.space is MemSpace.local else 64))
         return describe_stray(op, address, party, log)

@@ -11,12 +11,13 @@ from typing import Any, overload
 import attrs
 import numpy as np
 
+from xesim.analysis.places import is_shared_slm, member_at
 from xesim.engine.assembly.observe import Sample, Trace
 from xesim.engine.log import Binding, Entry, Log, unpack
 from xesim.hardware.block2d import surface_field
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import Array, int64, uint32
-from xesim.hardware.messages import KINDS, BarrierEvent, Message, label_of
+from xesim.hardware.messages import KINDS, MASKED, BarrierEvent, Message, label_of
 from xesim.ir import operations as ops
 
 _TEXTS = ("kind", "buffer", "file", "pred", "l1", "l2")
@@ -118,9 +119,19 @@ def sent_by(entry: Entry) -> Any:
 
 
 def binding_of(entry: Entry, log: Log) -> Binding:
-    """The buffer that a message went to, which is its first operand."""
+    """The buffer that a message went to, which is its first operand, or the one member of it that it stayed in."""
     (index,) = unpack(entry.raw, entry.instruction.operands[:1])
-    return log.bindings[int(index[0])]
+    whole = log.bindings[int(index[0])]
+    return _narrowed(whole, decode(entry, log)) if is_shared_slm(whole) else whole
+
+
+def _narrowed(whole: Binding, message: Message) -> Binding:
+    addresses = message.byte_addresses()
+    reached = addresses[addresses > MASKED] - whole.address
+    if not reached.size:
+        return whole
+    first, last = (member_at(whole.buffer, int(each)) for each in (reached.min(), reached.max()))
+    return first if first and first is last else whole
 
 
 def message_entries(log: Log) -> list[Entry]:
@@ -179,4 +190,5 @@ def decode(entry: Entry, log: Log) -> Message:
         fields["data"] = operands["data"].view(np.uint8) if kind.sends else result
         fields["found"] = result if kind.action == "atomic" else None
     fields |= {"group": entry.group, "thread": entry.thread, "order": entry.order}
-    return Message(buffer=binding.buffer.name, file=origin.file, line=origin.line, **fields)
+    message = Message(buffer=binding.buffer.name, file=origin.file, line=origin.line, **fields)
+    return attrs.evolve(message, buffer=_narrowed(binding, message).buffer.name) if is_shared_slm(binding) else message

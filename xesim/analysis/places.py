@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -36,10 +37,9 @@ class Place:
     def of(cls, binding: Binding, offset: int, last_offset: int | None = None) -> Place:
         """The box from the byte at `offset` to the one at `last_offset`, if they make one."""
         buffer, memory, last_offset = binding.buffer, binding.memory, offset if last_offset is None else last_offset
-        if member := _member_at(buffer, offset):
-            buffer, shift = member, member.address - buffer.address
-            memory = HostMemory(np.empty(member.shape, member.dtype.dtype))
-            offset, last_offset = offset - shift, min(last_offset - shift, member.nbytes - 1)
+        if member := member_at(buffer, offset):
+            buffer, memory, shift = member.buffer, member.memory, member.address - buffer.address
+            offset, last_offset = offset - shift, min(last_offset - shift, memory.size - 1)
         first, last = memory.index_at(offset), memory.index_at(last_offset)
         extent = tuple(end - start + 1 for start, end in zip(first, last, strict=True))
         return cls(buffer.name, first, extent if min(extent, default=1) > 0 else (1,) * len(first), memory.array.shape)
@@ -84,8 +84,30 @@ class Place:
         return f"{self.buffer}[{', '.join(parts)}]"
 
 
-def _member_at(buffer: Buffer, offset: int) -> Buffer | None:
-    return next((each for each in buffer.members if 0 <= buffer.address + offset - each.address < each.nbytes), None)
+@functools.lru_cache(maxsize=16)
+def members_of(buffer: Buffer) -> tuple[Binding, ...]:
+    """Their indices count down from -1, and so are no buffer's."""
+    return tuple(
+        Binding(attrs.evolve(each, index=~at), HostMemory(np.empty(each.shape, each.dtype.dtype)), each.address)
+        for at, each in enumerate(buffer.members)
+    )
+
+
+def member_at(buffer: Buffer, offset: int) -> Binding | None:
+    """The array that a compiler has put at this byte of a block."""
+    members = members_of(buffer) if buffer.members else ()
+    return next((each for each in members if 0 <= buffer.address + offset - each.address < each.memory.size), None)
+
+
+def is_shared_slm(binding: Binding) -> bool:
+    """Whether it is a block of SLM that has several arrays in it."""
+    return bool(binding.buffer.members) and binding.buffer.space is MemSpace.local
+
+
+def arrays_in(log: Log) -> dict[int, Binding]:
+    """Its buffers, and the arrays that share a block of SLM, by index."""
+    members = (each for whole in log.bindings.values() if is_shared_slm(whole) for each in members_of(whole.buffer))
+    return log.bindings | {each.buffer.index: each for each in members}
 
 
 def box_in(binding: Binding, finding: Finding) -> tuple[tuple[int, ...], tuple[int, ...]] | None:

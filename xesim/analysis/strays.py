@@ -13,7 +13,9 @@ from xesim.hardware.dtypes import int32, int64
 from xesim.hardware.findings import Finding, Party
 from xesim.hardware.rules import RULES
 from xesim.ir import operations as ops
+from xesim.ir.values import Buffer
 
+_MOST_LISTED = 8
 _NEAR_NULL_BYTES = 1 << 30
 """No allocation lies this low."""
 SKIPPED = "xesim skipped those bytes, where a GPU would reach other data or take a page fault."
@@ -21,7 +23,7 @@ _NULL_HINT = f"{SKIPPED} Give the pointer a buffer, or test it before it is used
 
 
 def describe_stray(op: ops.Send, address: int, party: Party, log: Log) -> Finding:
-    action, rule = f"{party.name} {'writes' if op.writes else 'reads'}", RULES["global-out-of-bounds"]
+    action, rule = _action(op, party), RULES["global-out-of-bounds"]
     if op.space is MemSpace.local:
         message = f"{action} byte {int32.wrap(address):,} of local memory, which is in no array; {_local_arrays(log)}"
         return RULES["slm-out-of-range"].finding(message, address=address, **party.fields)
@@ -35,6 +37,12 @@ def describe_stray(op: ops.Send, address: int, party: Party, log: Log) -> Findin
         message = f"{action} address {address:#x}, which is in no buffer{' that it may write' * op.writes}"
         hint = f"{SKIPPED} Check where the pointer comes from."
     return rule.finding(message, hint, address=address, **party.fields)
+
+
+def describe_miss_of_variables(op: ops.Send, whole: Buffer, offset: int, party: Party) -> Finding:
+    """The code counts from the start of them all, so it does not say which of a module's variables was meant."""
+    where = f"byte {offset:,} of the module's variables, which is in none of them; {_spans(whole.members)}"
+    return RULES["global-out-of-bounds"].finding(f"{_action(op, party)} {where}", **party.fields)
 
 
 def name_null_arguments(finding: Finding, names: Sequence[str]) -> Finding:
@@ -52,8 +60,16 @@ def _is_near_null(address: int) -> bool:
 def _local_arrays(log: Log) -> str:
     buffers = (each.buffer for each in log.bindings.values() if each.buffer.space is MemSpace.local)
     arrays = [array for each in buffers for array in each.members or (each,) if array.nbytes]
-    spans = (f"{each.name} has bytes {each.address}:{each.address + each.nbytes}" for each in arrays)
-    return ", ".join(spans) or "the kernel has none"
+    return _spans(arrays) or "the kernel has none"
+
+
+def _spans(arrays: Sequence[Buffer]) -> str:
+    spans = [f"{each.name} has bytes {each.address}:{each.address + each.nbytes}" for each in arrays]
+    return ", ".join(spans[:_MOST_LISTED] + ["..."] * (len(spans) > _MOST_LISTED))
+
+
+def _action(op: ops.Send, party: Party) -> str:
+    return f"{party.name} {'writes' if op.writes else 'reads'}"
 
 
 def _element_at(address: int, log: Log) -> Place | None:

@@ -72,7 +72,7 @@ class Party:
     @property
     def name(self) -> str:
         """What a sentence calls it: the work-item if that is known, and otherwise the thread."""
-        return f"work-item {_format_id(self.work_item)}" if self.work_item else f"thread {self.thread}"
+        return name_work_item(self.work_item) if self.work_item else f"thread {self.thread}"
 
     @property
     def who(self) -> str:
@@ -105,7 +105,9 @@ class Party:
 
     @property
     def place(self) -> str:
-        """The file and line."""
+        """The file and line. A compiler's own code may have neither."""
+        if not self.file and not self.line:
+            return "no line"
         return f"{'cell' if is_cell(self.file) else os.path.basename(self.file)}:{self.line}"
 
     @property
@@ -239,6 +241,10 @@ class FindingWarning(UserWarning):
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding)
         self.finding = finding
+
+
+def name_work_item(numbers: Id) -> str:
+    return f"work-item {_format_id(numbers)}"
 
 
 def _format_id(numbers: Id) -> str:

@@ -58,8 +58,8 @@ class WrappedName(str):
 
 
 def label_of(name: str) -> str:
-    """What findings and pictures call a buffer."""
-    return name.rpartition(".")[0] if isinstance(name, WrappedName) else name
+    """What findings and pictures call a buffer. One with no name stands for every address that is in no other."""
+    return name.rpartition(".")[0] if isinstance(name, WrappedName) else name or "(no buffer)"
 
 
 @attrs.frozen

@@ -116,7 +116,7 @@ class Buffer:
     is_hidden: bool = False
     """Whether it is no argument, but a compiled kernel's own memory or its driver's."""
     members: tuple[Buffer, ...] = ()
-    """The arrays that a compiler has laid out in this one block of SLM, by address."""
+    """The arrays that a compiler has laid out in this one block of SLM, or of a module's variables, by address."""
 
     @property
     def nbytes(self) -> int:

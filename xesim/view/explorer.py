@@ -19,8 +19,9 @@ from typing import Any
 import numpy as np
 
 from xesim.analysis.culprits import culprit_of
+from xesim.analysis.dialects import dialect_of
 from xesim.analysis.messages import binding_of, decode, sent_by
-from xesim.analysis.places import box_in
+from xesim.analysis.places import arrays_in, is_shared_slm
 from xesim.analysis.reach import FATES, MOVED, reach_of
 from xesim.engine.log import Binding, Entry
 from xesim.hardware.choices import MemSpace
@@ -69,7 +70,7 @@ class Trace:
         threads: Collection[int] | None = None,
         max_bytes: int | None = None,
     ) -> None:
-        self._run, self._log = run, run._log
+        self._run, self._log, self._arrays = run, run._log, arrays_in(run._log)
         self._chosen_groups = _chosen("groups", groups, lambda: set(self._entries))
         self._chosen_threads = _chosen("threads", threads, lambda: self._senders(self._chosen_groups or self._entries))
         self._budget = _BUDGET_BYTES if max_bytes is None else max_bytes
@@ -127,13 +128,10 @@ class Trace:
         ]
 
     def _elements(self, finding: Finding) -> dict[str, Any]:
-        boxes = {at: box for at, bound in self._log.bindings.items() if (box := box_in(bound, finding))}
-        named = [at for at, bound in self._log.bindings.items() if bound.buffer.name == finding.buffer]
-        index, extent = next(iter(boxes.values()), (finding.index, finding.extent))
         return {
-            "buffers": named or list(boxes),
-            "index": index and [int(at) for at in index],
-            "extent": extent and [int(count) for count in extent],
+            "buffers": [at for at, bound in self._arrays.items() if bound.buffer.name == finding.buffer],
+            "index": finding.index and [int(at) for at in finding.index],
+            "extent": finding.extent and [int(count) for count in finding.extent],
         }
 
     def _sides(self, finding: Finding) -> Iterator[dict[str, Any]]:
@@ -177,6 +175,7 @@ class Trace:
             "token": self.token,
             "groups": sorted(groups),
             "groupCount": len(self._entries),
+            "isCompiled": dialect_of(self._log).is_compiled,
             "isCut": self._run.messages.is_cut,
             "start": self._start,
             "findings": self.findings,
@@ -185,7 +184,7 @@ class Trace:
             "mostHits": _MOST_HITS,
             "fates": FATES,
             "sites": [_source_near(*place) for place in self._sites],
-            "buffers": {index: self._buffer(each) for index, each in self._log.bindings.items()},
+            "buffers": {index: self._buffer(each) for index, each in self._arrays.items()},
         }
 
     def _buffer(self, binding: Binding) -> dict[str, Any]:
@@ -200,10 +199,12 @@ class Trace:
             "itemsize": binding.buffer.dtype.itemsize,
             "shape": binding.memory.array.shape or (1,),
             "isShared": binding.buffer.space is MemSpace.local,
+            "isHidden": binding.buffer.is_hidden or is_shared_slm(binding),
+            "hasMembers": is_shared_slm(binding),
             "knowsWriters": self._knows_writers_of(binding),
             "twins": [
                 index
-                for index, each in self._log.bindings.items()
+                for index, each in self._arrays.items()
                 if each is binding or (binding.buffer.space is MemSpace.global_ and layout(each) == layout(binding))
             ],
         }
@@ -226,7 +227,10 @@ class Trace:
             counts: dict[int, int] = defaultdict(int)
             for entry in self._entries[group]:
                 at, counts[entry.thread] = counts[entry.thread], counts[entry.thread] + 1
-                if (binding := binding_of(entry, self._log)).buffer.index in buffers:
+                binding = binding_of(entry, self._log)
+                if is_shared_slm(binding) and self._arrays[buffers[0]].buffer.space is MemSpace.local:
+                    binding = self._arrays[buffers[0]]  # a message that spans several arrays may reach it too
+                if binding.buffer.index in buffers:
                     reach = reach_of(decode(entry, self._log), binding)
                     if MOVED in reach.fates_at(index):
                         where = {"group": group, "thread": entry.thread, "at": at, "site": self._site(entry)}

@@ -101,7 +101,7 @@ def _elements(finding: Finding) -> Panel | None:
     """A window around them, so that the array's size does not matter."""
     if finding.block:
         return stack(block_on_surface(*finding.block), note("The block is drawn at row 0."), gap=2)
-    finding = _in_rows(finding)
+    flat, finding = finding, _in_rows(finding)
     if not (finding.index and finding.shape and math.prod(finding.shape)):
         return None
     name, folding = label_of(finding.buffer or "array"), Folding(finding.shape, _VECTOR_ROW)
@@ -120,7 +120,7 @@ def _elements(finding: Finding) -> Panel | None:
         is_guilty = _within(rows, top, bottom) & _within(columns, left, right)
         is_inside = _within(rows, 0, folding.height - 1) & _within(columns, 0, folding.width - 1)
     near = Cells(
-        title=f"{name}, of shape {finding.shape}",
+        title=f"{name}, of shape {flat.shape}" + f", in rows of {flat.row_length}" * (finding is not flat),
         swatches=_SWATCHES,
         kinds=2 * is_guilty + is_inside,
         regions=is_inside.astype(int),
@@ -129,8 +129,9 @@ def _elements(finding: Finding) -> Panel | None:
     ).panel()
     if folding.is_vector or np.count_nonzero(is_inside) == math.prod(folding.shape):
         return near
+    *_, outside, at_fault = _SWATCHES
     mark = Mark(left, top, right - left + 1, bottom - top + 1)
-    return beside(near, surface_panel(f"All of {name}", folding.width, folding.height, None, [mark], _SWATCHES[-1]))
+    return beside(near, surface_panel(f"All of {name}", folding.width, folding.height, None, [mark], at_fault, outside))
 
 
 def _in_rows(finding: Finding) -> Finding:

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xesim.analysis.messages import binding_of, decode, sent_by
+from xesim.analysis.parties import channel_of, party_at, work_items_of
 from xesim.analysis.reach import MOVED, OnSurface, Reach, on_block_surface, reach_of
 from xesim.engine.log import Binding, Entry
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import UNSIGNED, Array, DType
+from xesim.hardware.findings import name_work_item
 from xesim.hardware.messages import KINDS, Message
 from xesim.ir.routing import NOWHERE
 from xesim.limits import MAX_INDEXED_WRITE_BYTES
@@ -65,7 +67,9 @@ class GroupSteps:
         if thread not in self._parts:
             self._parts[thread] = self._tile_parts(thread)
         patterns, pairs = Patterns(), zip(self.by_thread[thread][numbers], self._parts[thread][numbers], strict=True)
-        return {"steps": [self._step(*each, patterns) for each in pairs], "patterns": patterns.packed}
+        page = {"steps": [self._step(*each, patterns) for each in pairs], "patterns": patterns.packed}
+        ids = work_items_of(self._log, self.entries[0].group, thread)
+        return page | {"workItems": list(map(name_work_item, ids))} if ids else page
 
     def _tile_parts(self, thread: int) -> list[_TilePart | None]:
         """An access always sends all of its messages, one after another."""
@@ -106,6 +110,11 @@ class GroupSteps:
             "dtype": dtype.name,
             "itemsize": dtype.itemsize,
         }
+        if sent_by(entry).is_compiled:
+            party = party_at(entry.instruction.origin, self._log, entry.thread, entry.group)
+            step |= {"who": party.who, "calls": list(map(printable, party.remarks))}
+            columns |= _lanes(entry, reach.registers * dtype.itemsize)
+            columns["isLost"] |= not binding.buffer.name
         for name, values in (("data", message.data), ("found", message.found)):
             if values is not None:
                 step[name] = base64.b64encode(values.tobytes()).decode()
@@ -173,6 +182,12 @@ def _order(entry: Entry) -> int:
     return entry.order
 
 
+def _lanes(entry: Entry, data_bytes: Array) -> dict[str, Array]:
+    """The place in its sub-group of the work-item that each byte of a message's data is for, counted from 1."""
+    first, channels = entry.instruction.origin.first_lane, channel_of(sent_by(entry), data_bytes)
+    return {} if first is None or channels is None else {"lane": first + channels + 1}
+
+
 def _addresses(binding: Binding, reach: Reach) -> Array:
     """They are equal for two arguments that share memory. The host keeps no array as low as SLM's addresses."""
     return reach.offsets + (binding.address if binding.buffer.space is MemSpace.local else binding.memory.host)
@@ -187,7 +202,8 @@ def _shown_type(entry: Entry, binding: Binding, part: _TilePart | None) -> DType
         dtype = own
     else:
         dtype = entry.instruction.operands[-1].dtype
-        dtype = own if dtype.kind == "unsigned" and own.is_float and own.itemsize <= dtype.itemsize else dtype
+        is_carried = own.is_float or (op.is_compiled and own.kind == "signed")
+        dtype = own if dtype.kind == "unsigned" and is_carried and own.itemsize <= dtype.itemsize else dtype
     return dtype if dtype.itemsize <= op.elem_bytes else UNSIGNED[op.elem_bytes]
 
 

@@ -32,7 +32,13 @@ class Mark(NamedTuple):
 
 
 def surface_panel(
-    title: str, width: float, height: float, pitch: float | None, marks: Sequence[Mark], inside: Swatch
+    title: str,
+    width: float,
+    height: float,
+    pitch: float | None,
+    marks: Sequence[Mark],
+    inside: Swatch,
+    outside: Swatch = _OUTSIDE,
 ) -> Panel:
     """Sizes are in elements. Arrows join the marks, in order."""
     left, top = min(0, *(mark.x for mark in marks)), min(0, *(mark.y for mark in marks))
@@ -59,8 +65,8 @@ def surface_panel(
     for x, y, across, down, _ in marks:
         x0, y0, x1, y1 = max(x, 0), max(y, 0), min(x + across, width), min(y + down, height)
         if (x0, y0, x1, y1) != (x, y, x + across, y + down):
-            parts.append(fill(box(x, y, across, down), _OUTSIDE))
-            shown.append(_OUTSIDE)
+            parts.append(fill(box(x, y, across, down), outside))
+            shown.append(outside)
         if x0 < x1 and y0 < y1:
             kept = box(x0, y0, x1 - x0, y1 - y0)
             parts += [stroke(kept, "paper"), fill(kept, inside)]

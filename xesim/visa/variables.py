@@ -72,6 +72,10 @@ class Variables:
                         sections[section["sh_info"]].name, relocation, symbols[relocation["r_info_sym"]].name
                     )
 
+    def parts_of(self, whole: str) -> list[tuple[int, Variable]]:
+        """The variables in one of the two that stand for several, each after its offset there."""
+        return sorted((each for each in self._parts.get(whole, ()) if each[1].name != whole), key=lambda each: each[0])
+
     def address_of(self, symbol: str) -> int | None:
         return self._addresses.get(symbol)
 

@@ -59,6 +59,11 @@ kernel void casts_constness_away(global int* y, ulong zero) {
   p[i % 4] = 7;  // !
 }
 
+kernel void past_a_table(global int* y) {
+  int i = get_global_id(0);
+  y[i] = table[i % (4 + FAULTY)];  // !
+}
+
 kernel void short_local_array(global float* y) {
   local float partial[FAULTY ? 48 : 64];
   int l = get_local_id(0);

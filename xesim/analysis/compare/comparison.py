@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from xesim.analysis.compare.blocks import find_blocks
+from xesim.analysis.compare.compiled import for_compiled
 from xesim.analysis.compare.culprits import Culprit, Provenance, describe_writers, find_culprit, is_in, output_of
 from xesim.analysis.compare.damage import EXACT, Damage, Pattern, Tolerance, count_of
 from xesim.analysis.compare.misplaced import Move, find_move
@@ -186,9 +187,10 @@ def compare(
     result = compare_within(expected, actual, tolerance, ignored.reshape(expected.shape), written if is_own else None)
     if result.agrees:
         return result
-    differs = result.differs.reshape(writers.shape)
+    differs, is_compiled = result.differs.reshape(writers.shape), run.program and run.program.compiled
     return attrs.evolve(
         result,
+        pattern=for_compiled(result.pattern) if result.pattern and is_compiled else result.pattern,
         culprit=find_culprit(run, output, writers, differs, ignored),
         unwritten=int(np.count_nonzero(result.differs & ~written)),
         writers=describe_writers(run, output, writers, differs),

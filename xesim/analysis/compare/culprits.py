@@ -10,7 +10,8 @@ import numpy as np
 
 from xesim.analysis.compare.damage import FEWEST_ELEMENTS, count_of
 from xesim.hardware.dtypes import Array
-from xesim.hardware.findings import Party
+from xesim.hardware.findings import Party, name_work_item
+from xesim.ir.program import Program
 
 _SUSPECTS = (("group",), ("group", "thread"), ("line",), ("thread",), ("group", "line"), ("group", "thread", "line"))
 _LEAST_SHARE = 0.75
@@ -20,6 +21,8 @@ _LEAST_SHARE = 0.75
 class Provenance(Protocol):
     """What a comparison asks of a `Run`."""
 
+    @property
+    def program(self) -> Program | None: ...
     @property
     def arrays(self) -> Mapping[str, Array]: ...
     def coverage(self, array: Any, /) -> Array: ...
@@ -117,6 +120,7 @@ def describe_writers(run: Provenance, output: Array | str, writers: Array, diffe
     which = "the damage" if len(own) == np.count_nonzero(differs) else "part of the damage"
     if (own == own[0]).all():
         return f"{first[0].upper()}{first[1:]} wrote {which}."
+    first = f"{name_work_item(touch.work_item)}, in {first}" if touch.work_item else first
     threads = len(np.unique(own["group"].astype(np.int64) << 32 | own["thread"]))
     who = f"{count_of(threads, 'thread')} of {count_of(len(np.unique(own['group'])), 'work-group')}"
     return f"{who} wrote {which}. Its first element is from {first}."

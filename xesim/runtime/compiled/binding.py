@@ -180,6 +180,12 @@ class Binding:
         members = () if name == arrays[0].name else arrays
         return attrs.evolve(buffer, file=arrays[-1].file, line=arrays[-1].line, members=members)
 
+    def _members_of(self, name: str) -> tuple[Buffer, ...]:
+        return tuple(
+            Buffer(each.name, -1, MemSpace.global_, as_dtype(each.array.dtype), each.array.shape, start)
+            for start, each in self._variables.parts_of(name)
+        )
+
     def _find_own(self, field: Field) -> Allocation:
         if field.kind in _BASES:
             return self._add_variables([_BASES[field.kind]])[0]
@@ -262,7 +268,14 @@ class Binding:
         with _lock:
             if (found := programs.pop(key, None)) is None:
                 buffers = [
-                    Buffer(name, index, MemSpace.global_, as_dtype(dtype), is_hidden=is_hidden)
+                    Buffer(
+                        name,
+                        index,
+                        MemSpace.global_,
+                        as_dtype(dtype),
+                        is_hidden=is_hidden,
+                        members=self._members_of(name),
+                    )
                     for index, (name, dtype, is_hidden) in enumerate(described)
                 ]
                 buffers += [self._make_slm_buffer(indices[each[0]], *each) for each in self._slm]

@@ -30,7 +30,7 @@ class Explorer {
     this.back = make("button", { name: "back", onclick: () => this.move(-1) }, "\u25c0 back");
     this.forward = make("button", { name: "forward", onclick: () => this.move(1) }, "forward \u25b6");
     this.slider = make("input", { type: "range", ariaLabel: "message", oninput: () => this.go(+this.slider.value) });
-    const example = Object.values(this.run.buffers)[0];
+    const example = listed(this.run.buffers)[0];
     this.element = make("input", { name: "element", type: "text", placeholder: elementName(example, example.shape.map(() => 0)) });
     this.element.onkeydown = (event) => {
       if (event.key === "Enter") this.find();
@@ -239,7 +239,8 @@ class Explorer {
       }));
       this.message.textContent = step.text;
       const part = step.tile ? `; message ${step.tile[0] + 1} of the ${step.tile[1]} of this tile_${step.sends ? "store" : "load"}` : "";
-      this.place.textContent = `${site.place}, thread ${thread} of group ${this.where.group}${part}`;
+      const who = step.who ?? `thread ${thread} of group ${this.where.group}`;
+      this.place.textContent = [`${site.place}, ${who}${part}`, ...(step.calls ?? [])].join("; ");
       this.source.replaceChildren(...site.lines.map(([line, text]) =>
         make("div", { className: line === site.line ? "marked" : "" }, `${line === site.line ? ">" : " "}${String(line).padStart(5)}  `, text)));
       this.answer.replaceChildren(make("p", { className: "faint" }, "Click an element to learn where it lies and who wrote it."));
@@ -298,7 +299,9 @@ class Explorer {
       for (const { thread, at } of (await this.outline(group)).all) {
         const page = this.answers[`page ${group} ${thread} ${Math.floor(at / this.run.pageSteps)}`];
         isPartial ||= !page;
-        if (!buffers.includes(page?.steps[at % this.run.pageSteps].buffer)) continue;
+        const buffer = page?.steps[at % this.run.pageSteps].buffer;
+        isPartial ||= onlyGroup !== null && this.run.buffers[buffer]?.hasMembers; // it spans several arrays of SLM
+        if (!buffers.includes(buffer)) continue;
         const step = new Step(this.run, page, at % this.run.pageSteps);
         if (step.linksAt(index).length) hits.push({ group, thread, at, site: step.site, action: step.action });
       }

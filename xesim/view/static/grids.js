@@ -81,7 +81,7 @@ class Grids {
   memory() {
     const { step } = this;
     const { array, edges } = step;
-    const title = `${array.name}: ${array.dtype}[${array.shape.join(", ")}]${step.surface ? ", by the surface's rows and columns" : ""}`;
+    const title = !array.key ? "Memory" : `${array.name}: ${array.dtype}[${array.shape.join(", ")}]${step.surface ? ", by the surface's rows and columns" : ""}`;
     const heading = make("h4", {}, title, make("span", { className: "faint" }, step.action === "atomic" ? " as the atomic found it" : ""));
     const placed = step.links.filter((link) => link.place);
     if (!placed.length) return make("div", { className: "memory" }, heading, "No element is reached.");

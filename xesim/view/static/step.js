@@ -17,6 +17,7 @@ class Step {
       return {
         register, fate, index,
         inTile: this.tile ? field("inTile") : register,
+        workItem: page.workItems?.[field("lane") - 1],
         skew: field("skew"),
         place: this.surface ? (fate === "padding" ? null : [field("row"), field("column")]) : index,
         earlier: by("earlier", { at: field("earlierAt"), site: field("earlierSite") }),

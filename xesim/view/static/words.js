@@ -4,7 +4,8 @@ function elementName(array, index) {
 }
 
 function registerName(step, link) {
-  return link.inTile < 0 ? `element ${link.register} of the message` : `reg[${link.inTile}]`;
+  if (link.inTile < 0) return `element ${link.register} of the message`;
+  return `reg[${link.inTile}]${link.workItem ? ` (${link.workItem})` : ""}`;
 }
 
 function byteRange(first, stop) {
@@ -37,22 +38,25 @@ function whyDropped(step, link) {
   const hasSurface = step.surface || step.bounds;
   const crossed = link.place && (hasSurface || link.fate === "outside") ? edgesCrossed(step, link.place).join(", and ") : "";
   if (link.fate === "outside") {
-    const where = link.index ? `is aimed at ${elementName(step.array, link.index)}, outside the array` : `is aimed at no element of ${step.array.name}`;
+    const where = link.index ? `is aimed at ${elementName(step.array, link.index)}, outside the array` :
+      step.array.key ? `is aimed at no element of ${step.array.name}` : `is aimed at no buffer${step.sends ? " that it may write" : ""}`;
     const outcome = { load: "What it loads is undefined.", prefetch: "A prefetch there is ignored." }[step.action];
     const isNamed = crossed && !step.surface && !step.edges.surface;
     return [`${subject} ${where}${isNamed ? `: ${crossed}` : ""}.`, `Nothing clips it. ${outcome ?? "The simulator drops it, and a GPU would not."}`];
   }
   const otherwise = link.fate === "clipped" ? "the unit that it travels in crosses the surface's edge"
-    : step.tile ? "the tile's bounds check turned its lane off" : "its lane's predicate is false";
+    : step.tile ? "the tile's bounds check turned its lane off" : step.run.isCompiled ? "its lane is not active here" : "its lane's predicate is false";
   const verb = link.fate === "clipped" ? "is clipped" : crossed ? "is clipped, by masking its lane off" : "is masked off";
-  const outcome = step.action === "prefetch" || step.sends ? "" : step.isUndefined(link.register) ? ", and the message leaves it undefined" : ", and loads as zero";
+  const left = step.run.isCompiled ? ", and keeps what it held" : ", and the message leaves it undefined";
+  const outcome = step.action === "prefetch" || step.sends ? "" : step.isUndefined(link.register) ? left : ", and loads as zero";
   const where = link.place ? `, for ${placeName(step, link)},` : "";
   return [`${subject}${where} ${verb}: ${crossed || otherwise}.`, `It touches no memory${outcome}.`];
 }
 
 // The sentences for a register and an element that it reaches.
 function whatMoved(step, link) {
-  const name = elementName(step.array, link.index);
+  const onSurface = step.run.isCompiled && step.surface && step.isWhole(link) ? ` (row ${link.place[0]}, column ${link.place[1]})` : "";
+  const name = elementName(step.array, link.index) + onSurface;
   if (!step.hasRegisters) return [`${name} is prefetched.`];
   const value = step.valueOf(link.register);
   const register = `${registerName(step, link)} ${value === undefined ? "is undefined" : `= ${exactly(value)}`}`;
@@ -74,13 +78,19 @@ function lastWriter(step, { last }) {
   return `Its last writer in the run is thread ${last.thread} of group ${last.group}, at line ${last.line}.`;
 }
 
+// The arrays that the user has names for, if there are any.
+function listed(known) {
+  const own = Object.values(known).filter((each) => !each.isHidden);
+  return own.length ? own : Object.values(known);
+}
+
 // Reads "c[3, 5]", as numpy would. `buffers` are all those in which that is the same element.
 function parseElement(text, known) {
-  const arrays = Object.values(known);
+  const arrays = listed(known);
   const [, name, numbers] = text.trim().match(/^(.+?)\s*[[( ]\s*(-?\d[-\d\s,\][]*?)[\s,]*[\])]?$/) ?? [];
   const shapes = arrays.map((each) => `${each.name} (${each.shape.join(" x ")})`).join(", ");
   if (!name) throw new Error(`Type an array and an index, such as ${elementName(arrays[0], arrays[0].shape.map(() => 0))}. This run has ${shapes}.`);
-  const named = arrays.filter((each) => [each.name, each.key].includes(name));
+  const named = Object.values(known).filter((each) => [each.name, each.key].includes(name));
   if (!named.length) throw new Error(`This run has no array called ${name}. It has ${shapes}.`);
   const given = numbers.split(/[\s,\][]+/).filter(Boolean).map(Number);
   const fits = ({ shape }) => given.length === shape.length && given.every((at, axis) => at >= -shape[axis] && at < shape[axis]);
