@@ -41,7 +41,7 @@ test-device: .venv-dpex/installed
 	$(DPEX_BIN)/pytest -n auto -rs --dist loadfile tests/driver
 	$(DPEX_BIN)/pytest tests/test_docs.py -k "examples_run and compiled"
 	$(DPEX_BIN)/pytest -n auto $(ENGINE_TESTS)
-	$(DPEX_BIN)/pytest tests/notebooks -k 08
+	$(DPEX_BIN)/pytest tests/notebooks -k "08_ or 10_"
 
 # Whole programs under `xesim exec`, with those that are too slow for test-device. icpx takes 3 GB.
 test-apps: export XESIM_OCLOC ?= $(abspath $(OCLOC))

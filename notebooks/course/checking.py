@@ -15,6 +15,7 @@ from .exercises import EXERCISES, Case
 
 _FINDINGS_SHOWN = 2
 _CALLS_SHOWN = 4
+_Kernel = xe.Kernel | xe.CompiledKernel
 
 
 @attrs.frozen
@@ -36,24 +37,27 @@ class Verdict:
         display(*self.evidence)
 
 
-def check(kernel: xe.Kernel, *, groups: int | None = None) -> Verdict:
+def check(kernel: _Kernel, *, groups: int | None = None) -> Verdict:
     """Tries a kernel on the exercise of its name. It must give the right numbers, and no finding.
 
     `groups` is for an exercise that leaves the number of work-groups to the reader.
     """
     try:
-        if not isinstance(kernel, xe.Kernel):
-            raise TypeError(f"check takes a function decorated with @xe.kernel, not {kernel!r}")
-        if kernel.__name__ not in EXERCISES:
-            raise ValueError(f"no exercise is called {kernel.__name__!r}; keep the name that the notebook gave it")
-        cases = [each.with_groups(groups) for each in EXERCISES[kernel.__name__](np.random.default_rng(0))]
+        if not isinstance(kernel, _Kernel):
+            raise TypeError(
+                f"check takes a function decorated with @xe.kernel, or one kernel of a module, not {kernel!r}"
+            )
+        name = kernel.__name__ if isinstance(kernel, xe.Kernel) else kernel.name
+        if name not in EXERCISES:
+            raise ValueError(f"no exercise is called {name!r}; keep the name that the notebook gave it")
+        cases = [each.with_groups(groups) for each in EXERCISES[name](np.random.default_rng(0))]
     except (TypeError, ValueError) as error:
         error.__traceback__ = None  # the reader then sees only their own line
         raise
     for case in cases:
-        if (failure := _failure(kernel, case)) is not None:
+        if (failure := _failure(kernel, name, case)) is not None:
             return failure
-    return Verdict(True, f"{kernel.__name__} is right, with no finding, on {'; '.join(each.label for each in cases)}.")
+    return Verdict(True, f"{name} is right, with no finding, on {'; '.join(each.label for each in cases)}.")
 
 
 def _describe(error: Exception) -> str:
@@ -66,14 +70,14 @@ def _describe(error: Exception) -> str:
     return "\n".join([*lines, f"{type(error).__name__}: {cause}", *getattr(error, "__notes__", ())])
 
 
-def _failure(kernel: xe.Kernel, case: Case) -> Verdict | None:
+def _failure(kernel: _Kernel, name: str, case: Case) -> Verdict | None:
     def reject(reason: str, *evidence: object) -> Verdict:
-        return Verdict(False, f"on {case.label}, {kernel.__name__} {reason}.", evidence)
+        return Verdict(False, f"on {case.label}, {name} {reason}.", evidence)
 
     try:
         run = xe.launch(kernel, *case.inputs, *case.workspace, case.out, check="report", **case.options)
     except Exception as error:
-        return Verdict(False, f"on {case.label}, {kernel.__name__} does not compile.\n{_describe(error)}")
+        return Verdict(False, f"on {case.label}, {name} does not compile.\n{_describe(error)}")
     result = xe.compare(case.expected, case.out, run, **case.tolerance)
     is_right = result.agrees and not result.ignored.any()
     if run.findings:

@@ -275,3 +275,20 @@ def subtract_max(random):
         options |= {"groups": rows, "threads": 32, "cores": 2}
         fields = {"demand": _fills_two_cores, "workspace": workspace, "reader_chooses_groups": True}
         yield Case(f"{rows} rows{schedule}", (x,), x - x.max(0), options, **fields)
+
+
+# 10. A compiled kernel
+
+
+@exercise
+def right_half(random):
+    for rows in (21, 40):
+        a, options = _numbers(random, rows, 64), {"global_size": (32, -(-rows // 8)), "local_size": (16, 1)}
+        yield Case(f"{rows} rows", (a, rows), a[:, 32:].copy(), options)
+
+
+@exercise
+def flip_rows(random):
+    for columns in (16, 48):
+        a = _numbers(random, 32, columns)
+        yield Case(f"{columns} columns", (a, columns), a[::-1].copy(), {"global_size": 64, "local_size": 64})

@@ -1,5 +1,6 @@
 """Executes every notebook and every solution in a real Jupyter kernel."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,12 +10,15 @@ import pytest
 
 import xesim as xe
 from notebooks.course.exercises import EXERCISES
+from xesim.device.sycl import ocloc
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
 NAMES = sorted(path.name for path in FOLDER.glob("*.ipynb"))
 
 
 def execute(path):
+    if path.name.startswith("10") and not (ocloc.look_for() or os.environ.get(ocloc.VARIABLE)):
+        pytest.skip("this notebook needs ocloc; `make test-device` runs it")
     notebook = nbformat.read(path, as_version=4)
     nbformat.validate(notebook)
     nbclient.execute(notebook, cwd=path.parent, timeout=600)
@@ -46,7 +50,7 @@ def is_drawn(cell):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_notebook_runs_and_its_exercises_are_unsolved(name):
     cells = execute(FOLDER / name)
-    assert is_drawn(cells[0]), "the picture comes first"
+    assert is_drawn(next(cell for cell in cells if cell.outputs)), "the picture comes first"
     assert exercises(cells)
     for cell in exercises(cells):
         assert text(cell).startswith("Not yet"), text(cell)
@@ -58,6 +62,13 @@ def test_a_notebook_runs_and_its_exercises_are_unsolved(name):
         shown = "\n".join(map(text, cells))
         assert ("No device is installed" in shown) == (not has_device())
         assert ("Cross-checked on" in shown) == has_device()
+    if name.startswith("10"):
+        fault, _, mended, pitch, padded, narrow, *_ = (text(cell) for cell in cells if cell.outputs)
+        assert "past the end of a, from a[21, 0]" in fault
+        assert "Pad each row to 128 bytes" in pitch
+        assert all("no findings" in each and "all equal" in each for each in (mended, padded))
+        assert "no findings" in narrow
+        assert "within [0:21, 32:128]" in narrow
 
 
 @pytest.mark.slow
@@ -72,7 +83,9 @@ def test_its_solutions_are_accepted(name):
 @pytest.mark.parametrize("folder", [FOLDER, FOLDER / "solutions"])
 def test_the_course_is_whole(folder):
     cells = [cell for name in NAMES for cell in nbformat.read(folder / name, as_version=4).cells]
-    assert len(NAMES) == 9
-    assert [re.search(r"check\((\w+).*\)$", cell.source)[1] for cell in exercises(cells)] == list(EXERCISES)
+    assert len(NAMES) == 10
+    assert [re.search(r'check\((?:module\[")?(\w+).*\)$', cell.source)[1] for cell in exercises(cells)] == list(
+        EXERCISES
+    )
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert all((folder / link).exists() for link in re.findall(r"\]\((?!https:)([^)#]+)", prose))
