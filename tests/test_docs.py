@@ -31,6 +31,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "notebooks/
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 NEEDS = {
     "compiled.md": ["ocloc"],
+    "compiled-findings.md": ["ocloc"],
     "devices.md": ["dpex"],
     "native.md": ["dpex", "ocloc"],
     "cuda.md": ["an NVIDIA GPU", "torch"],
