@@ -13,6 +13,7 @@ from tests.compiled import programs, reference
 from tests.compiled.expressions import FLOATS
 
 _OPTIONS = "-w -cl-std=CL3.0"
+_GPUS = "pvc", "bmg", "dg2"
 _UNOPTIMISED = "-cl-opt-disable"
 
 
@@ -26,11 +27,9 @@ class Target(NamedTuple):
 
 
 TARGETS = (
-    *(Target(arch, simd) for arch in ("pvc", "bmg", "dg2") for simd in (16, 32)),
+    *(Target(arch, simd) for arch in _GPUS for simd in (16, 32) for _ in range(3)),
     Target("dg2", 8),
-    Target("pvc", 32, _UNOPTIMISED),
-    Target("bmg", 16, _UNOPTIMISED),
-    Target("dg2", 16, _UNOPTIMISED),
+    *(Target(arch, simd, _UNOPTIMISED) for arch in _GPUS for simd in (16, 32)),
 )
 
 
@@ -44,7 +43,7 @@ class Batch:
         self.source = programs.HEADER + "".join(each.source for each in self.programs)
 
     @classmethod
-    def numbered(cls, number, size=25):
+    def numbered(cls, number, size=20):
         return cls(TARGETS[number % len(TARGETS)], range(number * size, (number + 1) * size))
 
     def build(self):

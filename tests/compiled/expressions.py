@@ -43,15 +43,18 @@ class Expressions:
         return f"((uchar){name} % {length})"
 
     def condition(self):
+        if self.chance(0.12):
+            return f"({self.condition()} {self.pick(['&&', '||'])} {self.condition()})"
+        return self.comparison()
+
+    def comparison(self):
         name, kind = self.variable()
         form = self.random.random()
-        if form < 0.12:
-            return f"({self.condition()} {self.pick(['&&', '||'])} {self.condition()})"
-        if form < 0.3:
+        if form < 0.2:
             return f"({self.pick(self.small)} {self.pick(['<', '>', '!='])} {self.pick([1, 3, 5, 13, 21])})"
         if form < 0.6 and kind in INTEGERS:
             return f"(({name} & {self.pick([1, 2, 3, 4, 9])}) {self.pick(['==', '!='])} 0)"
-        if form < 0.4:
+        if form < 0.3:
             return f"({self.pick(['isfinite', 'isnormal', '!isnan', '!isinf'])}({name}) != 0)"
         return f"({name} {self.pick(['<', '<=', '>', '>='])} {self.leaf(kind, but=name)})"
 
@@ -59,7 +62,8 @@ class Expressions:
         if source == target:
             return text
         if target in FLOATS:
-            return f"convert_{target}{self.pick(ROUNDINGS) if self.chance(0.3) else ''}({text})"
+            is_rounded = self.chance(0.3) and target != "half"  # the CPU device always rounds to the nearest half
+            return f"convert_{target}{self.pick(ROUNDINGS) if is_rounded else ''}({text})"
         if source in INTEGERS:
             return f"convert_{target}_sat({text})" if self.chance(0.25) else f"(({target}){text})"
         if self.chance(0.3):

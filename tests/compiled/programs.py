@@ -20,7 +20,7 @@ HEADER = """\
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
 """
 GROUPS = 2
-FEATURES = ("private", "table", "helper", "vector", "cells", "atomic", "shared", "tally", "sub_group", "math")
+FEATURES = ("private", "table", "helper", "vector", "cells", "atomic", "shared", "tally", "sub_group", "math", "record")
 _CELLS = 4
 """The elements of `cells` that each work-item owns."""
 _DTYPES = dict(zip(INTEGERS + FLOATS, ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"], strict=True))
@@ -132,10 +132,17 @@ class _Writer:
         for feature in FEATURES:
             if feature in self.features:
                 getattr(self, f"add_{feature}")()
-        parts = [functools.partial(body.statement, 2), functools.partial(body.statement, 1), *self.collectives]
+        parts = [functools.partial(body.statement, 2), *self.collectives]
         parts += [self.pick(body.simple[1:] or body.simple)]
+        if self.is_optimised:
+            parts += [functools.partial(body.statement, 1), body.assign]
         self.random.shuffle(parts)
-        lines = [line for part in parts for line in part()]
+        lines = []
+        for at, part in enumerate(parts):
+            # ocloc 26.27 may put a part of a loop with two entries at the kernel's end. The work-items that go there
+            # then come late to every barrier and sub-group function that follows the loop.
+            body.may_tangle = not any(each in self.collectives for each in parts[at:])
+            lines += part()
         if self.random.random() < 0.25:  # no work-item waits for another from here on
             body.exits = ["return;"]
             lines += [*self.last[:3], *body.branch(1), f"if ({body.condition()}) return;"]
@@ -227,6 +234,22 @@ class _Writer:
 
     def add_sub_group(self):
         self.collectives += [functools.partial(self.body.sub_group, self.local_size % self.simd == 0)] * 2
+
+    def add_record(self):
+        """Structs with padding, which are copied whole."""
+        body, kind, name = self.body, self.pick(self.kinds), f"Record{self.seed}"
+        self.before.append(f"typedef struct {{ char tag; {kind} value; short count; }} {name};")
+        fill = f"records[i].tag = i; records[i].value = {self.load(kind, 'id + i')}; records[i].count = lid;"
+        self.first += [f"{name} records[3];", f"for (int i = 0; i < 3; i++) {{ {fill} }}"]
+
+        def copy():
+            return [
+                f"{{ {name} r = records[{body.index(3)}]; r.count = {body.leaf('short')};",
+                f"{body.folded(body.variable()[0], 'r.value', kind)} records[{body.index(3)}] = r; }}",
+            ]
+
+        body.simple.append(copy)
+        self.last.append(f"counters[{COUNTERS} + id] ^= records[lid % 3].tag + 4 * records[n % 3].count;")
 
     def add_math(self):
         self.function = self.pick(FUNCTIONS)

@@ -25,6 +25,7 @@ class Statements(Expressions):
         """The statements by which the present one may be left."""
         self.simple = [self.assign]
         """The writers of statements that hold no others."""
+        self.may_tangle = True
 
     def inside(self, depth, exits=(), counter=()):
         outer = self.exits, self.small
@@ -38,7 +39,8 @@ class Statements(Expressions):
     def statement(self, depth):
         if depth == 0 or (depth == 1 and self.chance(0.5)):
             return self.pick(self.simple)()
-        return self.pick([self.branch] * 4 + [self.loop] * 4 + [self.switch, self.escape, self.tangle])(depth)
+        forms = [self.branch] * 4 + [self.loop] * 4 + [self.switch, self.escape] + [self.tangle] * self.may_tangle
+        return self.pick(forms)(depth)
 
     # Control flow
 
@@ -136,25 +138,33 @@ class Statements(Expressions):
 
     def sub_group(self, is_whole):
         name, kind = self.variable()
-        if kind == "half" or (kind in INTEGERS and bits(kind) < 32):
-            kind = "float" if kind == "half" else "int"
+        kind = "float" if kind == "half" else kind
         value, last = self.leaf(kind), "(get_sub_group_size() - 1)"
         if self.chance(0.15):
             vote = f"sub_group_{self.pick(['any', 'all'])}({self.condition()})"
             return [f"if ({vote}) {{", *self.assign(), "}"]
+        if self.chance(0.1):
+            count = self.pick(["bit_count", "inclusive_scan", "exclusive_scan"])
+            return [self.folded(name, f"sub_group_ballot_{count}(sub_group_ballot({self.condition()}))", "uint")]
         calls = [
-            f"intel_sub_group_shuffle({value}, v0 & {last})",
-            f"intel_sub_group_shuffle_xor({value}, {self.pick([1, 2, 3])})",
+            f"sub_group_shuffle({value}, v0 & {last})",
+            f"sub_group_shuffle_xor({value}, {self.pick([1, 2, 3])})",
             f"sub_group_broadcast({value}, n & {last})",
         ]
-        if is_whole:
+        if is_whole and kind in ("int", "uint", "float"):
             way, step = self.pick(["up", "down"]), self.pick(["1", "n", "(lid & 7)"])
             calls += [f"intel_sub_group_shuffle_{way}({value}, {self.leaf(kind)}, {step})"]
-        for how in ("reduce", "reduce", "scan_inclusive", "scan_exclusive"):
-            if kind in FLOATS:  # a sum would depend on its order, and a NaN on the implementation
-                calls += [f"sub_group_{how}_{self.pick(['min', 'max'])}(fmin({value}, ({kind})1e9f))"]
-            elif self.chance(0.5):
-                calls += [f"sub_group_{how}_{self.pick(['min', 'max'])}({value})"]
-            else:
-                calls += [f"({kind})sub_group_{how}_add((u{kind.removeprefix('u')}){value})"]
+        calls += [self.combined(kind) for _ in range(4)]
         return [self.folded(name, self.pick(calls), kind)]
+
+    def combined(self, kind):
+        """A reduction or a scan."""
+        call, value = (
+            f"sub_group_{self.pick(['reduce', 'reduce', 'scan_inclusive', 'scan_exclusive'])}",
+            self.leaf(kind),
+        )
+        if kind in FLOATS:  # a sum would depend on its order, and a NaN on the implementation
+            return f"{call}_{self.pick(['min', 'max'])}(fmin({value}, ({kind})1e9f))"
+        if (way := self.pick(["min", "max", "add", "add"])) in ("min", "max"):
+            return f"{call}_{way}({value})"
+        return f"({kind}){call}_{way}((u{kind.removeprefix('u')}){value})"
