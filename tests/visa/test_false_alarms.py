@@ -5,7 +5,7 @@ import pytest
 
 from tests.visa.running import declare, run
 
-VARIABLES = declare(X="ud16", Y="ud16", Z="ud16", AT="uq16", STEP="uq16", P="p16", Q="p16")
+VARIABLES = declare(X="ud16", Y="ud16", Z="ud16", NARROW="uw16", AT="uq16", STEP="uq16", P="p16", Q="p16")
 START = """
 mov (M1, 16) STEP(0,0)<1> ID(0,0)<1;1,0>
 shl (M1, 16) STEP(0,0)<1> STEP(0,0)<1;1,0> 2:uq
@@ -40,3 +40,50 @@ def test_a_false_flag_decides_an_and_whatever_the_undefined_one_holds(sources):
     and (M1, 16) Q {sources}
     (Q) sel (M1, 16) X(0,0)<1> 7:ud 9:ud"""
     assert outcome(body) == ([7] * 6 + [9] * 10, [])
+
+
+UNDEFINED = ["slm-uninitialized-read"]
+
+
+@pytest.mark.parametrize(
+    ("taking", "rules"),
+    [
+        ("and (M1, 16) X(0,0)<1> Y(0,0)<1;1,0> 0x3ff00:ud", []),
+        ("and (M1, 16) X(0,0)<1> Y(0,0)<1;1,0> 0x3ff01:ud", UNDEFINED),
+        ("shr (M1, 16) Z(0,0)<1> Y(0,0)<1;1,0> 9:ud\nand (M1, 16) X(0,0)<1> Z(0,0)<1;1,0> 15:ud", []),
+        ("shr (M1, 16) X(0,0)<1> Y(0,0)<1;1,0> 16:ud", UNDEFINED),
+        ("shl (M1, 16) Z(0,0)<1> Y(0,0)<1;1,0> 8:ud\nshr (M1, 16) X(0,0)<1> Z(0,0)<1;1,0> 16:ud", []),
+        ("shl (M1, 16) X(0,0)<1> Y(0,0)<1;1,0> 16:ud", UNDEFINED),
+        ("shr (M1, 16) NARROW(0,0)<1> Y(0,0)<1;1,0> 8:ud\nmov (M1, 16) X(0,0)<1> NARROW(0,0)<1;1,0>", []),
+        ("mov (M1, 16) NARROW(0,0)<1> Y(0,0)<1;1,0>\nmov (M1, 16) X(0,0)<1> NARROW(0,0)<1;1,0>", UNDEFINED),
+        (
+            """and (M1, 16) Z(0,0)<1> Y(0,0)<1;1,0> 0xff:ud
+            mul (M1, 16) Z(0,0)<1> Z(0,0)<1;1,0> 77:ud
+            shr (M1, 16) X(0,0)<1> Z(0,0)<1;1,0> 8:ud""",
+            UNDEFINED,
+        ),
+    ],
+)
+def test_a_field_of_a_word_is_defined_if_its_own_bytes_are(taking, rules):
+    only_the_middle_bytes_written = """
+    mov (M1, 16) Z(0,0)<1> STEP(0,0)<1;1,0>
+    lsc_store.slm (M1, 16) flat[Z+1]:a32 Z:d8u32
+    lsc_store.slm (M1, 16) flat[Z+2]:a32 Z:d8u32
+    lsc_load.slm (M1, 16) Y:d32 flat[Z]:a32
+    """
+    assert outcome(only_the_middle_bytes_written + taking, slm=64)[1] == rules
+
+
+@pytest.mark.parametrize(("compared", "rules"), [("ID", []), ("Y", ["register-uninitialized"])])
+def test_a_ballot_needs_only_the_flags_of_the_channels_that_are_on(compared, rules):
+    body = f"""
+    mov (M1, 16) X(0,0)<1> 0:ud
+    (!P) mov (M1, 16) Y(0,0)<1> 0:ud
+    (!P) goto (M1, 16) after
+    cmp.lt (M1, 16) Q {compared}(0,0)<1;1,0> 2:ud
+    mov (M1_NM, 1) Z(0,0)<1> Q
+    and (M1, 16) X(0,0)<1> Z(0,0)<0;1,0> %ce0(0,0)<0;1,0>
+    after:"""
+    out, found = outcome(body)
+    assert found == rules
+    assert rules or out == [3] * 6 + [0] * 10

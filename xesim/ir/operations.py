@@ -97,7 +97,10 @@ class Extract(Operation):
 
 @attrs.frozen
 class Decide(Extract):
-    """(value): a copy that must be defined, since it is `what`. Nothing that follows from it counts as undefined."""
+    """(value): a copy that must be defined, since it is `what`. Nothing that follows from it counts as undefined.
+
+    With no `what`, any value will do.
+    """
 
     what: str
 

@@ -17,6 +17,7 @@ from xesim.ir import operations as ops
 from xesim.ir.program import Body, Instruction, Label, bodies
 from xesim.ir.values import Buffer, Region, Value
 from xesim.visa.builder import TRUE, Builder
+from xesim.visa.padding import excuse_padding
 from xesim.visa.parameters import NOWHERE, Parameters, Range, map_addresses
 from xesim.visa.pointers import LOADED, PRIVATE, find_pointers
 from xesim.visa.private import PrivateMemory, are_private
@@ -101,6 +102,11 @@ class _Resolver:
     ) -> Value | None:
         build, signed = self._build, self._build.view(address, int64)
         where = (offset, signed) if _has_lanes(op) else (build.compute("add", signed, offset),)
+        if isinstance(op, ops.SendLanes | ops.SendBlock1d) and op.writes:
+            for padding in (each for each in self._setup.padding if self._setup.buffers[each.buffer] in op.buffers):
+                pointer = build.extract(self._parameters.payload, Region(uint64.itemsize, 1, padding.offset), uint64)
+                offsets = build.spread(build.compute("sub", address, pointer), address.size)
+                rest = [*rest[:-1], excuse_padding(build, padding, buffer, offsets, rest[-1])]
         if result is None:
             build.perform(op, buffer, *where, *rest)
             return None

@@ -87,6 +87,10 @@ class Binary:
                 parameters[index] = attrs.evolve(parameter, elements=found, may_be_unsigned=True)
         return attrs.evolve(info, parameters=tuple(parameters))
 
+    def read_padding(self, kernel: str) -> dict[int, bytes]:
+        """That of the types which its parameters point to, by their indices."""
+        return self._types.padding_of_parameters(kernel)
+
     def read_listing(self, kernel: str) -> str:
         """The vISA of a kernel, and then that of the functions that were compiled with it."""
         return "\n".join(self._listings_of(kernel).values())

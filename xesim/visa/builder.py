@@ -128,6 +128,10 @@ class Builder:
                 return self.constant(value.data, dtype)
         return value if value.dtype is dtype else self.compute("convert", value, dtype=dtype)
 
+    def excuse(self, value: Value) -> Value:
+        """A copy that counts as defined."""
+        return self.emit(ops.Decide(Region.whole(value), ""), (value,), value.dtype, value.size)
+
     def invert(self, flags: Value) -> Value:
         return self.compute("xor", flags, TRUE)
 

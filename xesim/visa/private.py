@@ -26,6 +26,14 @@ def are_private(build: Builder, addresses: Value) -> Value:
     return build.compute("lt", build.compute("sub", addresses, PRIVATE_BASE - _NEAR_BYTES), 2 * _NEAR_BYTES)
 
 
+def offsets_of_units(build: Builder, offsets: Value, data: Value) -> Value:
+    """From the offset of each lane, that of each unit of a message's data. A single one serves for all."""
+    if offsets.size in (1, data.size):
+        return offsets
+    unit, lane = np.divmod(np.arange(data.size), offsets.size)
+    return build.compute("add", build.pick(offsets, lane), build.constant(unit * data.dtype.itemsize, int32))
+
+
 class PrivateMemory:
     def __init__(self, setup: Setup) -> None:
         self._bytes = Value(uint8, max(setup.private_bytes + setup.scratch_bytes, 1))
@@ -46,10 +54,7 @@ class PrivateMemory:
         shifts = build.spread(
             build.compute("select", is_inside, build.convert(offsets, int32), OUTSIDE), addresses.size
         )
-        if shifts.size > 1 and units > 1:
-            unit, lane = np.divmod(np.arange(data.size), shifts.size)
-            shifts = build.compute("add", build.pick(shifts, lane), build.constant(unit * op.elem_bytes, int32))
-        region = Region.whole(data)
+        shifts, region = offsets_of_units(build, shifts, data), Region.whole(data)
         if op.writes:
             build.perform(ops.Insert(region), self._bytes, data, shifts)
             return data

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import attrs
 
@@ -28,6 +29,16 @@ class Code:
     """Those that the kernel declares in its own block of SLM, if debug information tells of them."""
 
 
+class Padding(NamedTuple):
+    """That of the type which a parameter points to."""
+
+    offset: int
+    """Of the pointer, in the payload."""
+    buffer: int
+    pattern: bytes
+    """A byte for each of the type's, which is 1 if that is padding."""
+
+
 @attrs.frozen
 class Setup:
     """Launches with equal setups can share a program."""
@@ -47,6 +58,7 @@ class Setup:
     read_only: frozenset[int] = frozenset()
     pointers: tuple[tuple[int, int], ...] = ()
     """The (offset in the payload, buffer's index) of each pointer there, to global memory or to SLM."""
+    padding: tuple[Padding, ...] = ()
     symbols: tuple[tuple[str, int], ...] = ()
     """The (name, offset in the payload) of each address that `faddr` may ask for, but for those of functions."""
     private_pointer: int | None = None

@@ -215,3 +215,24 @@ def every_lane_stores_the_total(run):
     x, totals = numbers((2, 64), "f4"), np.zeros(2, "f4")
     run(x, totals, size=128, local=64)
     same(totals, x.sum(1))
+
+
+@right("""
+__attribute__((intel_reqd_sub_group_size(16)))
+kernel void NAME(global const int *x, global int8 *y) {
+    int i = get_global_id(0), v = x[i];
+    if (v & 1) {
+        uint4 ballot = sub_group_ballot(v > 50);
+        y[i] = (int8)(ballot.x, sub_group_ballot_exclusive_scan(ballot), sub_group_non_uniform_reduce_add(v),
+                      sub_group_non_uniform_scan_inclusive_max(v), sub_group_broadcast_first(v), sub_group_elect() != 0,
+                      sub_group_non_uniform_all_equal(v & 1) != 0, sub_group_non_uniform_any(v > 90) != 0);
+    }
+}""")
+def votes_among_those_that_take_a_branch(run):
+    x, y = numbers(40), np.zeros((40, 8), "i4")
+    run(x, y, size=40)
+    for own, found in zip(np.split(x, [16, 32]), np.split(y, [16, 32]), strict=True):
+        lanes = np.flatnonzero(own & 1)
+        v, votes = own[lanes], own[lanes] > 50
+        wanted = (votes << lanes).sum(), votes.cumsum() - votes, v.sum(), np.maximum.accumulate(v), v[0]
+        same(found[lanes].T, np.broadcast_arrays(*wanted, lanes == lanes[0], 1, (v > 90).any()))

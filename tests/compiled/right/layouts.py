@@ -233,3 +233,20 @@ def hashed_indices_and_guarded_division(run):
     run(x, divisors, y, np.int32(27), size=32)
     hashes = x * np.uint32(2654435761)
     same(y, x[(hashes ^ hashes >> 15) % 27] + x[hashes >> 28] + (divisors > 0) * (x // divisors.clip(1)))
+
+
+@right("""
+typedef struct { char tag; int value; short count; } NAME_t;
+kernel void NAME(global const int *x, global int *y, int n) {
+    int i = get_global_id(0);
+    NAME_t own[3];
+    for (int k = 0; k < 3; k++) { own[k].tag = k; own[k].value = x[i]; own[k].count = i; }
+    NAME_t chosen = own[x[i] % 3];
+    chosen.count += 5;
+    own[i % 3] = chosen;
+    y[i] = own[i % 3].tag + 4 * own[n].count;
+}""")
+def small_fields_loaded_with_their_padding(run):
+    x, y, i = numbers(24), np.zeros(24, "i4"), np.arange(24)
+    run(x, y, np.int32(1), size=24)
+    same(y, x % 3 + 4 * (i + 5 * (i % 3 == 1)))

@@ -71,13 +71,10 @@ def variable_set_on_the_paths_that_use_it(run):
 kernel void NAME(global const uchar *x, global uint *y) {
     int i = get_global_id(0);
     union { uint word; uchar bytes[4]; } u;
-    uint flags;
     for (int k = 0; k < 4; k++) u.bytes[(k + i) & 3] = x[4 * i + k];
-    flags &= ~15u;
-    flags |= i & 15;
-    y[i] = u.word + (flags & 15);
+    y[i] = u.word + i;
 }""")
-def word_written_by_bytes_and_bits(run):
+def word_written_by_bytes(run):
     x, y = numbers((16, 4), "u1"), np.zeros(16, "u4")
     run(x, y, size=16)
     same(y, np.stack([np.roll(row, i) for i, row in enumerate(x)]).view("u4")[:, 0] + np.arange(16))

@@ -13,6 +13,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
+from xesim.engine.assembly.byte_moves import find_byte_sources
 from xesim.engine.assembly.definedness import find_doubtful_reads, may_find_unwritten, may_mask
 from xesim.hardware.choices import AtomicOp, MemSpace
 from xesim.hardware.dtypes import POISON, UNSIGNED, Array, DType, bool_, uint8, uint32
@@ -159,7 +160,7 @@ class ShadowWriter:
             what, used = "an operand of a barrier", operands
         elif isinstance(op, Branch):
             what, used = "the condition of a branch", operands
-        elif isinstance(op, ops.Decide):
+        elif isinstance(op, ops.Decide) and op.what:
             what, used = op.what, operands
         for value in used:
             self.use(value, what)
@@ -201,7 +202,12 @@ class ShadowWriter:
         if name == "select":
             chosen = self._compute("select", zero.dtype, operands[0], shadows[1] or zero, shadows[2] or zero)
             return self._worst([chosen, shadows[0]], result.dtype) if shadows[0] else chosen
-        worst = self._worst([each for each in shadows if each], result.dtype)
+        present = [each for each in shadows if each]
+        if (sources := find_byte_sources(name, operands, result)) is not None:
+            starts = np.arange(present[0].size)[:, None] * present[0].dtype.itemsize
+            region = Region.at((starts + sources).ravel(), 1)
+            return self._emit(ops.Extract(region), (present[0],), zero.dtype, present[0].size)
+        worst = self._worst(present, result.dtype)
         if worst and (name == "and" or (name == "or" and result.dtype is bool_)):
             for operand, shadow in zip(operands, shadows, strict=True):  # one defined operand may decide the result
                 decides = self._compute("eq", bool_, operand, integer_constant(name == "or", operand.dtype))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -26,7 +26,7 @@ from xesim.visa.info import POINTER_BYTES, Field
 from xesim.visa.parameters import parameters_for
 from xesim.visa.payload import describe_range, make_id_table, make_implicit_arguments
 from xesim.visa.ranges import NdRange
-from xesim.visa.setup import IMPLICIT_ARGUMENTS, PRIVATE_BASE, Setup
+from xesim.visa.setup import IMPLICIT_ARGUMENTS, PRIVATE_BASE, Padding, Setup
 from xesim.visa.translate import translate
 from xesim.visa.variables import CONSTANTS, GLOBALS
 
@@ -258,6 +258,7 @@ class Binding:
                 if each.name in self._read_only or not each.memory.array.flags.writeable
             ),
             pointers=tuple((offset, indices[target]) for offset, target in self._pointers),
+            padding=tuple(self._find_padding(indices)),
             symbols=tuple(self._symbols),
             private_pointer=self._private_pointer,
             private_bytes=info.private_bytes,
@@ -285,6 +286,12 @@ class Binding:
             if len(programs) > _PROGRAMS_KEPT:
                 del programs[next(iter(programs))]
         return found
+
+    def _find_padding(self, indices: dict[Allocation | str, int]) -> Iterator[Padding]:
+        for field in self._kernel._layout.fields if self._kernel._padding else ():
+            target = dict(self._pointers).get(field.offset)
+            if isinstance(target, Allocation) and (pattern := self._kernel._padding.get(field.parameter)):
+                yield Padding(field.offset, indices[target], pattern)
 
     def _make_inputs(self, setup: Setup) -> Inputs:
         shape, inputs = self._shape, Inputs()

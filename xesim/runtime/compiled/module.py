@@ -73,6 +73,13 @@ class CompiledKernel:
         return self._binary.see_through_typedefs(self._info)
 
     @functools.cached_property
+    def _padding(self) -> dict[int, bytes]:
+        """Numbers have none, so most kernels are spared the reading of their SPIR-V."""
+        pointers = (each.elements for each in self._info.parameters if each.space == "global")
+        has_none = all(each and each.room == each.width for each in pointers)
+        return {} if has_none else self._binary.read_padding(self.name)
+
+    @functools.cached_property
     def _layout(self) -> Layout:
         return Layout(self._info, self.arch.register_bytes)
 

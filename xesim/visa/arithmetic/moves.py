@@ -37,9 +37,13 @@ def _read_converted(step: Step, source: Operand, dtype: DType) -> Value:
 
 
 def _pack_flags(step: Step, flags: Flags) -> None:
-    """A predicate's channels as the bits of an integer."""
+    """A predicate's channels as the bits of an integer. A ballot takes those that are off too, and masks them."""
     build, count = step.build, min(flags.variable.nbytes, 32)
+    mask, width = step.thread.mask, step.thread.width
     channels = step.read_raw(Direct(flags.variable, bool_, 0), bool_, count)
+    own = np.arange(count)
+    is_on = build.compute("and", build.constant(own < width, bool_), build.pick(mask, own % width))
+    channels = build.compute("select", is_on, channels, build.excuse(channels))
     weights = build.constant(np.uint32(1) << np.arange(count, dtype=np.uint32), uint32)
     bits = build.compute("select", channels, weights, 0)
     write_integer(step, build.reduce("or", bits))
