@@ -1,9 +1,5 @@
 """Runs random OpenCL C programs on the simulator and on Intel's OpenCL CPU device, and compares the results."""
 
-import hashlib
-import os
-import pickle
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +8,7 @@ import xesim as xe
 from tests.compiled import programs, reference
 from tests.compiled.expressions import FLOATS
 
+BATCH_SIZE = 20
 _OPTIONS = "-w -cl-std=CL3.0"
 _GPUS = "pvc", "bmg", "dg2"
 _UNOPTIMISED = "-cl-opt-disable"
@@ -43,22 +40,14 @@ class Batch:
         self.source = programs.HEADER + "".join(each.source for each in self.programs)
 
     @classmethod
-    def numbered(cls, number, size=20):
-        return cls(TARGETS[number % len(TARGETS)], range(number * size, (number + 1) * size))
+    def numbered(cls, number):
+        return cls(TARGETS[number % len(TARGETS)], range(number * BATCH_SIZE, (number + 1) * BATCH_SIZE))
 
     def build(self):
         return xe.Module.from_opencl(self.source, arch=self.target.arch, options=self.options)
 
     def expect(self):
-        """The device's outputs for each program. XESIM_REFERENCES names a folder in which to keep them."""
-        if not (folder := os.environ.get("XESIM_REFERENCES")):
-            return self._run_on_device()
-        path = Path(folder, hashlib.sha256(self.source.encode()).hexdigest())
-        if not path.exists():
-            path.write_bytes(pickle.dumps(self._run_on_device()))
-        return pickle.loads(path.read_bytes())
-
-    def _run_on_device(self):
+        """The device's outputs for each program."""
         # The device's optimiser takes several times as long as everything else.
         launch, results = reference.build(self.source, f"{_OPTIONS} {_UNOPTIMISED}"), []
         for program in self.programs:

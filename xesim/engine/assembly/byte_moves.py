@@ -31,5 +31,6 @@ def find_byte_sources(name: str, operands: Sequence[Value], result: Value) -> Ar
         return np.clip(own + (distance if name == "shr" else -distance), 0, own.size - 1)
     kept = np.flatnonzero([number >> 8 * at & 0xFF for at in range(own.size)])
     if name == "and" and 0 < kept.size < own.size:
-        return kept[np.abs(own[:, None] - kept).argmin(axis=1)]
+        nearest: Array = kept[np.abs(own[:, None] - kept).argmin(axis=1)]
+        return nearest
     return None
