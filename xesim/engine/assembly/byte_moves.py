@@ -23,7 +23,8 @@ def find_byte_sources(name: str, operands: Sequence[Value], result: Value) -> Ar
         return None
     own = np.arange(result.dtype.itemsize)
     if name == "convert":
-        return own if 0 < own.size < operands[0].dtype.itemsize else None
+        last = operands[0].dtype.itemsize - 1
+        return np.clip(own, 0, last) if 0 < last != own.size - 1 else None
     number = next((each.integer for each in operands[name != "and" :] if each.integer is not None), None)
     if number is None:
         return None
