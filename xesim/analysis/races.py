@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from xesim.analysis.advice import advise_barrier, advise_compiled_barrier, advise_fence
 from xesim.analysis.dialects import dialect_of
+from xesim.analysis.gaps import is_in_gap
 from xesim.analysis.handovers import Story
 from xesim.analysis.parties import party_of
 from xesim.analysis.places import Place, place_of
 from xesim.engine.assembly.loops import survey_loops
 from xesim.engine.handovers import Chain, Gap
+from xesim.engine.ledgers import register_at
 from xesim.engine.log import Log
 from xesim.engine.vm import order, steps
 from xesim.hardware.arch import Arch
@@ -38,7 +40,7 @@ def describe_races(log: Log, arch: Arch) -> list[Finding]:
         return int(race["later"]["group"]), int(race["later_site"]), int(race["earlier_site"])
 
     races = (_Race(log, index) for index in sorted(range(len(log.races)), key=lowest_first))
-    return [race.describe() for race in races if race.matters_on(arch)]
+    return [race.describe() for race in races if race.matters_on(arch) and not race.is_in_gap]
 
 
 class _Race:
@@ -57,6 +59,16 @@ class _Race:
             return True
         hint = self._message_of(self._earlier).hints.l1
         return hint is CacheHint.write_back or (hint is CacheHint.none and arch.l1_writes_back)
+
+    @property
+    def is_in_gap(self) -> bool:
+        log, offset = self._log, int(self._record["offset"])
+        loads = (each for each in (self._earlier, self._later) if each["action"] == steps.LOAD)
+        return any(
+            is_in_gap(log.launch.program, log.sites[int(each["site"])].instruction, register_at(each, offset))
+            for each in loads
+            if log.launch and log.launch.program.compiled
+        )
 
     def describe(self) -> Finding:
         record, log, verdict = self._record, self._log, int(self._record["verdict"])

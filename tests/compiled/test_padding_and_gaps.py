@@ -1,4 +1,4 @@
-"""A store may leave padding undefined, and nothing else."""
+"""A store may leave padding undefined, and a load may span a field that another writes. Nothing else is excused."""
 
 import functools
 
@@ -36,3 +36,28 @@ def test_only_a_field_that_is_left_out_is_reported(left_out, options):
     y = np.zeros((16, RECORD_BYTES), np.uint8)
     run = xe.launch(build(options), y, left_out, global_size=16, check="report")
     assert {each.rule for each in run.findings} == (set() if left_out < 0 else {"slm-uninitialized-read"})
+
+
+GAPS = """
+kernel void by_lanes(global int *items, global int *y, int field) {
+    int i = get_global_id(0);
+    global int *item = items + 4 * (size_t)i;
+    y[i] = item[0] + item[2] * item[3];
+    items[(i + 32) % 64 * 4 + field] = i;
+}
+
+kernel void as_a_block(global int *items, global int *y, int field) {
+    int i = get_global_id(0);
+    y[i] = items[0] + items[2] * items[3];
+    if (i == 63) items[field] = i;
+}"""
+
+
+@pytest.mark.parametrize("kernel", ["by_lanes", "as_a_block"])
+@pytest.mark.parametrize("field", range(4))
+def test_only_a_field_that_the_source_reads_races(field, kernel):
+    kernel = xe.Module.from_opencl(GAPS, arch="bmg")[kernel]
+    assert ":d32x4" in kernel.visa
+    arrays = np.zeros((64, 4), np.int32), np.zeros(64, np.int32)
+    run = xe.launch(kernel, *arrays, field, global_size=64, local_size=16, check="report")
+    assert {each.rule for each in run.findings} == (set() if field == 1 else {"global-race"})
