@@ -22,6 +22,8 @@ def limits(kind):
 
 def number(bits, kind, modifier=""):
     value = bits if bits <= limits(kind)[1] else bits - 256 ** BYTES[kind]
+    if kind in ("w", "d", "q") and value == limits(kind)[0] and modifier != "~":
+        return value  # these modifiers work at the source's own width
     return {"": value, "-": -value, "abs": abs(value), "-abs": -abs(value), "~": ~value}[modifier]
 
 

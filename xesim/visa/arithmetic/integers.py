@@ -16,6 +16,7 @@ from xesim.visa.arithmetic.operands import (
     find_holder,
     holds,
     modifier_of,
+    modifier_wraps,
     read_bits,
     read_integer,
     saturates,
@@ -50,7 +51,7 @@ def _sum(step: Step, sources: Sequence[Operand], dtype: DType, total: Value | No
     for source in sorted(sources, key=lambda each: modifier_of(each) == "-"):
         if total is None:
             total = read_integer(step, source, dtype)
-        elif modifier_of(source) == "-":
+        elif modifier_of(source) == "-" and not (modifier_wraps(source) and dtype.bits > type_of(source).bits):
             total = step.build.compute("sub", total, read_integer(step, unmodified(source), dtype))
         else:
             total = step.build.compute("add", total, read_integer(step, source, dtype))
@@ -60,13 +61,10 @@ def _sum(step: Step, sources: Sequence[Operand], dtype: DType, total: Value | No
 
 def _split(step: Step, source: Operand) -> tuple[Value, Value]:
     """A source of any type as `high * 2**32 + low`, both in int64 and neither of more than 33 bits."""
-    build, modifier = step.build, modifier_of(source)
-    whole = read_integer(step, unmodified(source), uint64 if type_of(source) is uint64 else int64)
+    build, is_uint64 = step.build, type_of(source) is uint64
+    whole = read_integer(step, unmodified(source), uint64) if is_uint64 else read_integer(step, source, int64)
     halves = [build.convert(build.compute(*how), int64) for how in (("shr", whole, 32), ("and", whole, _LOW_HALF))]
-    if "abs" in modifier:
-        is_negative = build.compute("lt", halves[0], 0)
-        halves = [build.compute("select", is_negative, build.compute("neg", each), each) for each in halves]
-    high, low = (build.compute("neg", each) if "-" in modifier else each for each in halves)
+    high, low = (build.compute("neg", each) if is_uint64 and "-" in modifier_of(source) else each for each in halves)
     return high, low
 
 

@@ -3,6 +3,9 @@
 The hardware computes with more bits than any operand has, and then cuts or saturates the result. So an instruction
 whose low bits depend only on its sources' low bits is computed in the destination's type, and any other in the
 narrowest type that holds every value that its sources can have.
+
+A source modifier comes before that, and works at a signed source's own width unless that is a byte. So the least
+integer stays what it is under (-) and (abs), which the compiler relies on.
 """
 
 from __future__ import annotations
@@ -38,6 +41,11 @@ def modifier_of(operand: Operand) -> str:
     return operand.modifier if isinstance(operand, Direct | Indirect) else ""
 
 
+def modifier_wraps(operand: Operand) -> bool:
+    """Whether it has a modifier that works at its own width."""
+    return bool(modifier_of(operand)) and type_of(operand).kind == "signed" and type_of(operand).itemsize > 1
+
+
 def unmodified(operand: Operand) -> Operand:
     """The operand without its source modifier."""
     return attrs.evolve(operand, modifier="") if isinstance(operand, Direct | Indirect) else operand
@@ -58,7 +66,7 @@ def span_of(operand: Operand) -> Span:
     if isinstance(operand, Immediate):
         numbers = list(map(operand.dtype.wrap, operand.bits))
         return min(numbers), max(numbers)
-    (least, most), modifier = type_of(operand).limits, modifier_of(operand)
+    (least, most), modifier = type_of(operand).limits, "" if modifier_wraps(operand) else modifier_of(operand)
     if "abs" in modifier:
         least, most = 0, max(most, -least)
     if modifier == "~":
@@ -102,8 +110,10 @@ def read_integer(step: Step, operand: Operand, dtype: DType) -> Value:
         if len(numbers) == 1:
             return build.constant(numbers[0], dtype)
         return build.constant(np.resize(np.array(numbers, dtype.dtype), step.statement.size), dtype)
+    if modifier_wraps(operand) and dtype.bits > own.bits:
+        return build.convert(read_integer(step, operand, own), dtype)
     if "abs" in modifier and own.kind == "signed":
-        # As an unsigned number, even the magnitude of the least integer is right.
+        # As an unsigned number, even the magnitude of the least byte is right.
         value = build.compute("abs", step.read(operand))
         value = build.convert(
             build.view(value, dtypes.UNSIGNED[own.itemsize]) if dtype.bits > own.bits else value, dtype
