@@ -26,8 +26,11 @@ class Target(NamedTuple):
 TARGETS = (
     *(Target(arch, simd) for arch in _GPUS for simd in (16, 32) for _ in range(3)),
     Target("dg2", 8),
-    *(Target(arch, simd, _UNOPTIMISED) for arch in _GPUS for simd in (16, 32)),
+    *(Target(arch, simd, _UNOPTIMISED) for arch in _GPUS[:2] for simd in (16, 32)),
+    Target("dg2", 16, _UNOPTIMISED),
+    Target("dg2", 8),
 )
+"""Those that take the least time come more often."""
 
 
 class Batch:
