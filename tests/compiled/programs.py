@@ -12,6 +12,7 @@ import numpy as np
 
 from tests.compiled.expressions import FLOATS, INPUTS, INTEGERS
 from tests.compiled.statements import COUNTERS, ROLLED, Statements
+from xesim.hardware.layouts import round_up
 
 HEADER = """\
 #pragma OPENCL FP_CONTRACT OFF
@@ -175,7 +176,9 @@ class _Writer:
         """The compiler keeps a short array in registers, and a long one in memory."""
         kind, length = self.pick(self.kinds), self.pick([3, 4, 8, 13, 32, 100])
         fill = f"for (int i = 0; i < {length}; i++) own[i] = {self.load(kind, 'id + i')};"
-        self.first += [f"{kind} own[{length}];", f"{ROLLED} {fill}"]
+        # With optimisation off, ocloc 26.27 lets an array that ends inside a dword overlap the next variable.
+        is_ragged = length * np.dtype(_DTYPES[kind]).itemsize % 4 and not self.is_optimised
+        self.first += [f"{kind} own[{round_up(length, 4) if is_ragged else length}];", f"{ROLLED} {fill}"]
         self.add_writable("own", kind, length)
         element = self.body.cast("own[i]", kind, "ulong") if kind in INTEGERS else "convert_int_sat(own[i] * 16)"
         self.last += [
