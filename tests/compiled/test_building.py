@@ -156,6 +156,14 @@ def test_spirv_is_linked(tmp_path):
     assert filled_by(xe.Module.from_spirv([caller, path])) == 5
 
 
+def test_a_module_that_is_linked_may_use_an_extension_that_older_gpus_lack():
+    caller = spirv_of("int five(void);\n#define VALUE five()\n" + FILL)
+    at = caller.index(b"OpenCL.std") - 8  # extensions come just before the instruction that imports this
+    extension = np.uint32(7 << 16 | 10).tobytes() + b"SPV_INTEL_2d_block_io".ljust(24, b"\0")
+    modules = [caller[:at] + extension + caller[at:], spirv_of("int five(void) { return 5; }\n")]
+    assert filled_by(xe.Module.from_spirv(modules)) == 5
+
+
 def test_a_specialization_constant_takes_its_value():
     """OpenCL C has none, so an ordinary constant is made into one."""
     words = np.frombuffer(spirv_of("#define VALUE 123456\n" + FILL), np.uint32).tolist()

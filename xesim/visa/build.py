@@ -34,6 +34,8 @@ _DUMPING = {
     "IGC_ShaderDumpRegexFilter": r".*\.(visa)?asm",
     "IGC_PrintInstOffsetInShaderDumpAsm": "1",
 }
+_LINKING = {"IGC_ValidateSPIRVExtensionSupport": "0"}
+"""The linker cannot be told the GPU, and would refuse the extensions that an old one lacks."""
 _CHATTER = re.compile(
     r"^(Command was: |Build (failed|succeeded)|Compilation from IR|ShaderDumpEnable Warning).*\n?", re.MULTILINE
 )
@@ -123,7 +125,7 @@ def build_spirv(
         if len(modules) == 1:
             build = _compile(program, folder, arch, options, *inputs, "-spirv_input")
         else:
-            _run(program, linked := folder / "linked.bc", "link", *inputs, "-out", linked)
+            _run(program, linked := folder / "linked.bc", "link", *inputs, "-out", linked, settings=_LINKING)
             build = _compile(program, folder, arch, options, "-file", linked, "-llvm_input")
         captures = {kernel: found for module in modules for kernel, found in find_captures(module).items()}
         return build._replace(dumps=build.dumps | {CAPTURES: json.dumps(captures)}) if captures else build
