@@ -198,7 +198,7 @@ def test_portability():
     summary = {name: {(each.rule, each.severity) for each in findings} for name, findings in verdicts.items()}
     assert summary == {
         "pvc": {("block2d-pitch-multiple", "warning")},
-        "bmg": {("block2d-pitch-multiple", "error")},
+        **{name: {("block2d-pitch-multiple", "error")} for name in ("bmg", "lnl", "ptl", "cri")},
         "dg2": {("block2d-available", "error")},
     }
 

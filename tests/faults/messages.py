@@ -201,6 +201,21 @@ def tf32_on_arc(item, faulty, a):
     xe.store_block(a, product)
 
 
+@pair("dpas-narrow-arch", A, arch="bmg", says="bmg does not multiply e4m3")
+def fp8_before_xe3p(item, faulty, a):
+    left, right = xe.zeros(32, xe.e4m3), xe.zeros(32 * 16, xe.e4m3)
+    if not faulty:
+        left, right = left[:16].astype(xe.fp16), right[:256].astype(xe.fp16)
+    xe.store_block(a, xe.dpas(None, a=left, b=right))  # !
+
+
+@pair("dpas-scaled-arch", A, arch="ptl", says="the DPAS of ptl takes no scales")
+def scales_before_xe3p(item, faulty, a):
+    left, right, scales = xe.zeros(128, xe.bf16), xe.zeros(256, xe.bf16), xe.full(16, 4.0, xe.e8m0)
+    product = xe.dpas(None, a=left, b=right, b_scale=scales if faulty else None)  # !
+    xe.store_block(a, product[:16] if faulty else product[:16] * scales)
+
+
 @pair("dpas-b-vnni", halves(32, 32), report="B19", says="register element 256 of B was loaded with (k, n) = (16, 0)")
 def blocks_loaded_tall_and_consumed_square(item, faulty, b):
     used = xe.Tile(xe.fp16, xe.TileDesc(32, 32, 16, 16, "vnni_tiled"))

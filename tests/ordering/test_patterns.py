@@ -39,8 +39,7 @@ def test_a_fault_is_named_and_nothing_else_is(pattern, fault):
 def test_a_release_that_does_not_write_l1_out_is_doubted_only_where_l1_writes_back(name):
     portability = BY_NAME[name].launch()[0].portability()
     assert {arch: names(findings) for arch, findings in portability.items()} == {
-        "pvc": set(),
-        "bmg": set(),
+        **{name: set() for name in ("pvc", "bmg", "lnl", "ptl", "cri")},
         "dg2": {"warning[unflushed-release]"},
     }
 

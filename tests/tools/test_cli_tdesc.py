@@ -28,7 +28,7 @@ def test_ways_to_give_a_descriptor(xesim, given):
     outcome = xesim(f"tdesc --dtype fp16 --json - {given}")
     assert outcome.status == 0
     assert json.loads(outcome.out)["fields"] == FIELDS
-    assert rules(outcome) == {"pvc": [], "bmg": [], "dg2": ["block2d-available"]}
+    assert rules(outcome) == {"pvc": [], "bmg": [], "lnl": [], "ptl": [], "cri": [], "dg2": ["block2d-available"]}
 
 
 def test_each_gpu_has_its_verdict(xesim):

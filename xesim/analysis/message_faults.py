@@ -16,7 +16,6 @@ from xesim.hardware.arch import Arch
 from xesim.hardware.block2d import Descriptor, surface_field
 from xesim.hardware.cache_hints import CacheHints
 from xesim.hardware.choices import MemSpace
-from xesim.hardware.dtypes import tf32
 from xesim.hardware.findings import Finding, Party
 from xesim.hardware.rules import RULES, Breach, findings_on
 from xesim.hardware.surface_checks import MINUS_ONE, surface_breaches
@@ -38,14 +37,10 @@ def shape_breaches(op: ops.Operation, arch: Arch) -> tuple[Breach, ...]:
         breaches += shape_checks.lane_breaches(op.elem_bytes, op.lanes, op.vector)
     elif isinstance(op, ops.Arrive):
         breaches.append(Breach("nbarrier-available", f"{arch} has no named barriers"))
-    elif isinstance(op, Count) and op.mma:
-        if op.mma.columns != arch.dpas_n:
-            breaches.append(
-                Breach("dpas-n", f"the blocks of B are {op.mma.columns} wide, and {arch} takes {arch.dpas_n}")
-            )
-        breaches += [Breach("dpas-tf32-arch", f"{arch} does not multiply tf32")] * (op.dtype is tf32)
+    elif isinstance(op, Count) and op.mma and op.dtype:
+        breaches += shape_checks.dpas_breaches(op.mma.columns, op.dtype, op.is_scaled, arch)
     if isinstance(op, ops.SendAtomic):
-        breaches += shape_checks.atomic_breaches(op.op, op.elem_bytes, op.space)
+        breaches += shape_checks.atomic_breaches(op.op, op.elem_bytes, op.space, arch)
     if isinstance(op, ops.Send) and op.space is MemSpace.local and op.hints != CacheHints():
         breaches.append(Breach("slm-cache-hint", f"an SLM message has l1={op.hints.l1!r} and l2={op.hints.l2!r}"))
     if isinstance(op, ops.Send) and op.is_compiled:

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 from xesim.cli import options
 from xesim.cli.options import AddParser, Status
 from xesim.cli.progress import Progress
-from xesim.hardware.arch import ARCHS, get_arch
+from xesim.driver.gpus import PRODUCTS
+from xesim.hardware.arch import get_arch
 from xesim.hardware.rules import get_rule
 from xesim.limits import MAX_STEPS
 from xesim.runtime.options import check_max_steps
@@ -38,7 +39,7 @@ def register(add_parser: AddParser) -> None:
         usage="%(prog)s [options] -- PROGRAM [ARGUMENT ...]",
         epilog=_EPILOG,
     )
-    parser.add_argument("--arch", choices=ARCHS, default="pvc", help="the GPU to simulate (default: %(default)s)")
+    parser.add_argument("--arch", choices=PRODUCTS, default="pvc", help="the GPU to simulate (default: %(default)s)")
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
     parser.add_argument(
         "--allow", type=_rules, action="extend", default=[], metavar="RULE", help="accept this rule; may be repeated"

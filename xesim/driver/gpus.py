@@ -38,7 +38,7 @@ class Product:
     sub_group_sizes: tuple[int, ...]
 
 
-_PRODUCTS = {
+PRODUCTS = {
     # One of its two stacks, which is what Intel's driver offers as a device.
     "pvc": Product(
         "Data Center GPU Max 1550", 0x0BD5, (12, 60, 7), 4, 8, 1600, 64 << 30, 64 << 30, 192 << 20, (16, 32)
@@ -68,7 +68,7 @@ class Gpu:
             tuple(name for name in _ask(program, version, arch, query) if not any(part in name for part in _LEFT_OUT))
             for query in ("CL_DEVICE_EXTENSIONS", "CL_DEVICE_OPENCL_C_FEATURES")
         )
-        return cls(arch, _PRODUCTS[arch.name], version, (*extensions, "cl_khr_pci_bus_info"), features)
+        return cls(arch, PRODUCTS[arch.name], version, (*extensions, "cl_khr_pci_bus_info"), features)
 
     @property
     def name(self) -> str:

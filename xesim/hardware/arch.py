@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 
 CACHE_LINE_BYTES = 64
@@ -9,7 +11,6 @@ DPAS_ROWS = 8
 DPAS_DEPTH_BYTES = 32
 NAMED_BARRIERS = 32
 SLM_ALIGNMENT_BYTES = 64
-SLM_BYTES_OF_A_CORE = 128 << 10
 
 
 @attrs.frozen(cache_hash=True)
@@ -25,8 +26,11 @@ class Arch:
         max_block_1d_bytes: The most that one 1D block message moves.
         dpas_n: The columns of one DPAS.
         max_vnni_width: The most columns that a VNNI load packs in one block, if its rows stay within 64 bytes.
-        cores: The Xe-cores of its largest GPU, or of one stack of that.
+        cores: The Xe-cores of its largest GPU, or of one stack of that. cri's are not public, so it is given pvc's.
+        core_slm_bytes: What the work-groups on one Xe-core share.
         l1_writes_back: Whether a store with no hint stays in the L1 cache until a fence writes it out.
+        has_mx_dpas: Whether DPAS takes fp8 and fp4 operands, and scales.
+        has_more_float_atomics: Whether an atomic adds 16-bit floats in global memory, and fp32 in SLM.
     """
 
     name: str
@@ -43,6 +47,9 @@ class Arch:
     max_vnni_width: int = 16
     cores: int = 64
     l1_writes_back: bool = False
+    core_slm_bytes: int = 128 << 10
+    has_mx_dpas: bool = False
+    has_more_float_atomics: bool = False
 
     @property
     def register_budget_bytes(self) -> int:
@@ -53,18 +60,24 @@ class Arch:
         return self.name
 
 
+_BMG = Arch("bmg", "Xe2", 64, 128 << 10, 64, True, True, 16, 512, 16, max_vnni_width=64, cores=20)
+_XE3P: dict[str, Any] = {"has_mx_dpas": True, "has_more_float_atomics": True}  # IGC's Platform.hpp and GenX.td
+
 ARCHS = {
     arch.name: arch
     for arch in (
         Arch("pvc", "Xe-HPC", 64, 128 << 10, 64, True, True, 8, 512, 16),
-        Arch("bmg", "Xe2", 64, 128 << 10, 64, True, True, 16, 512, 16, max_vnni_width=64, cores=20),
+        _BMG,
         Arch("dg2", "Xe-HPG", 32, 64 << 10, 128, False, False, 16, 256, 8, cores=32, l1_writes_back=True),
+        attrs.evolve(_BMG, name="lnl", cores=8),
+        attrs.evolve(_BMG, name="ptl", title="Xe3", cores=12),
+        attrs.evolve(_BMG, name="cri", title="Xe3p", cores=64, slm_bytes=384 << 10, core_slm_bytes=384 << 10, **_XE3P),
     )
 }
 
 
 def get_arch(arch: Arch | str) -> Arch:
-    """The architecture named "pvc", "bmg" or "dg2"."""
+    """The architecture named "pvc", "bmg", "dg2", "lnl", "ptl" or "cri"."""
     if isinstance(arch, Arch):
         return arch
     if not isinstance(arch, str) or arch not in ARCHS:

@@ -24,6 +24,13 @@ def block_index(height: int, width: int, *, transposed: bool = False, packed: in
     return index
 
 
+def grid_index(down: int, across: int, block: Array) -> Array:
+    """The same for a grid of equal blocks, which follow each other row by row. `block` is the index of one."""
+    starts = np.arange(down * across).reshape(down, across) * block.size
+    index: Array = np.kron(starts, np.ones_like(block)) + np.tile(block, (down, across))
+    return index
+
+
 def next_power_of_two(number: int) -> int:
     return 1 << (number - 1).bit_length()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import attrs
 
-from xesim.hardware.arch import NAMED_BARRIERS, SLM_BYTES_OF_A_CORE, Arch
+from xesim.hardware.arch import NAMED_BARRIERS, Arch
 
 
 @attrs.frozen
@@ -35,7 +35,7 @@ class Residency:
         registers = " of 256 registers" * needs_256_registers
         shares = [
             (threads, arch.max_threads // (1 + needs_256_registers), f"threads{registers}"),
-            (slm_bytes, SLM_BYTES_OF_A_CORE, "bytes of SLM"),
+            (slm_bytes, arch.core_slm_bytes, "bytes of SLM"),
             (barriers, NAMED_BARRIERS, "barriers"),
         ]
         taken, total, what = min((each for each in shares if each[0]), key=lambda each: each[1] // each[0])

@@ -8,6 +8,8 @@ from xesim.hardware import block2d
 from xesim.hardware.arch import Arch
 from xesim.hardware.block2d import Block2d, Descriptor
 from xesim.hardware.choices import AtomicOp, MemSpace
+from xesim.hardware.dpas import MX_FACTORS
+from xesim.hardware.dtypes import DType, element_of, tf32
 from xesim.hardware.findings import Finding
 from xesim.hardware.layouts import is_power_of_two, next_power_of_two, vnni_rows
 from xesim.hardware.rules import RULES, Breach, findings_on
@@ -123,9 +125,21 @@ def lane_breaches(unit: int, lanes: int, vector: int) -> Iterator[Breach]:
         yield Breach("scatter-narrow-element", f"each lane moves {vector} units of {unit} bytes")
 
 
-def atomic_breaches(op: AtomicOp, unit: int, space: MemSpace) -> Iterator[Breach]:
+def dpas_breaches(columns: int, factor: DType, is_scaled: bool, arch: Arch) -> Iterator[Breach]:
+    if columns != arch.dpas_n:
+        yield Breach("dpas-n", f"the blocks of B are {columns} wide, and {arch} takes {arch.dpas_n}")
+    if factor is tf32:
+        yield Breach("dpas-tf32-arch", f"{arch} does not multiply tf32")
+    if factor in MX_FACTORS:
+        yield Breach("dpas-narrow-arch", f"{arch} does not multiply {element_of(factor)}")
+    if is_scaled:
+        yield Breach("dpas-scaled-arch", f"the DPAS of {arch} takes no scales")
+
+
+def atomic_breaches(op: AtomicOp, unit: int, space: MemSpace, arch: Arch) -> Iterator[Breach]:
     if op in (AtomicOp.fadd, AtomicOp.fsub):
         if space is MemSpace.local:
-            yield Breach("atomic-slm-float-add", f"there is no native {op} in SLM")
+            if not (arch.has_more_float_atomics and unit == 4):
+                yield Breach("atomic-slm-float-add", f"there is no native {op} in SLM")
         elif unit != 4:
             yield Breach(f"atomic-f{8 * unit}-add", f"there is no native {op} of {8 * unit}-bit floats")

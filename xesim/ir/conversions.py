@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from xesim.hardware.dtypes import bool_, fp32, fp64, tf32
+from xesim.hardware.dtypes import bool_, e8m0, fp32, fp64, tf32
 from xesim.ir.emitter import F32, F64, Emitter, Llvm, shaped_like, splat, stored_type
 
 
@@ -16,7 +16,7 @@ def convert(e: Emitter, value: Llvm) -> Llvm:
     if not target.is_float:
         if source.is_float:
             return _float_to_integer(e, value)
-        return e.resize(value, target.bits, signed=source.kind == "signed")
+        return e.resize(value, 8 * target.itemsize, signed=source.kind == "signed")
     wanted = shaped_like(F64 if target is fp64 else F32, value)
     if not source.is_float:
         return (e.ir.sitofp if source.kind == "signed" else e.ir.uitofp)(value, wanted)
@@ -51,6 +51,18 @@ def widen_for_mma(e: Emitter, stored: Llvm) -> Llvm:
         bits = e.bits(stored)
         return e.ir.bitcast(e.ir.and_(bits, splat(-1 << 13, bits)), stored.type)
     return convert(e, e.unpack(stored, e.source))
+
+
+def scale(e: Emitter, value: Llvm, *codes: Llvm) -> Llvm:
+    """An fp32 times two e8m0, given as bytes. It overflows or underflows only if the whole product does."""
+    build = e.ir
+    a, b = (e.resize(each, 32, signed=False) for each in codes)
+    is_nan = build.or_(*(build.icmp_unsigned("==", each, splat(0xFF, each)) for each in (a, b)))
+    total = build.add(a, b)
+    half = build.lshr(total, splat(1, total))
+    for code in (half, build.sub(total, half)):
+        value = build.fmul(value, e.unpack(code, e8m0))
+    return build.select(is_nan, splat(float("nan"), value), value)
 
 
 def _float_to_integer(e: Emitter, value: Llvm) -> Llvm:

@@ -6,7 +6,8 @@ from typing import Any, Protocol, TypeAlias
 
 from llvmlite import ir
 
-from xesim.hardware.dtypes import DType, bf16, bool_, fp16, fp64, tf32
+from xesim.hardware.dtypes import DType, bf16, bool_, fp16, fp64, int4, tf32, uint4
+from xesim.ir.narrow_floats import FORMATS
 
 Llvm: TypeAlias = Any
 """An llvmlite value or type."""
@@ -32,10 +33,10 @@ class Dialect(Protocol):
 
 
 def stored_type(dtype: DType) -> Llvm:
-    """How one element lies in registers. 16-bit floats are plain bits, and a boolean is a byte."""
+    """How one element lies in registers. Floats of 16 bits and less are plain bits, and a boolean is a byte."""
     if dtype.is_float and dtype.itemsize > 2:
         return F64 if dtype is fp64 else F32
-    return ir.IntType(dtype.bits)
+    return ir.IntType(8 * dtype.itemsize)
 
 
 def shaped_like(element: Llvm, value: Llvm) -> Llvm:
@@ -85,7 +86,7 @@ class Emitter:
         return change(value, shaped_like(ir.IntType(bits), value))
 
     def unpack(self, stored: Llvm, dtype: DType) -> Llvm:
-        """From registers to the form that is computed with: float for 16-bit floats, i1 for booleans."""
+        """From registers to the form that is computed with: float for narrower floats, i1 for booleans."""
         if dtype is bool_:
             return self.ir.icmp_unsigned("!=", stored, splat(0, stored))
         if dtype is fp16:
@@ -93,6 +94,14 @@ class Emitter:
         if dtype is bf16:
             wide = self.resize(stored, 32, signed=False)
             return self.ir.bitcast(self.ir.shl(wide, splat(16, wide)), shaped_like(F32, stored))
+        if dtype in FORMATS:
+            floats = shaped_like(F32, stored)
+            return self.ir.bitcast(
+                FORMATS[dtype].decode(self.ir, self.resize(stored, 32, signed=False), floats), floats
+            )
+        if dtype is int4 or dtype is uint4:
+            shift = self.ir.ashr if dtype is int4 else self.ir.lshr
+            return shift(self.ir.shl(stored, splat(4, stored)), splat(4, stored))
         return stored
 
     def pack(self, value: Llvm, dtype: DType) -> Llvm:
@@ -110,7 +119,9 @@ class Emitter:
             rounded = self.ir.and_(self._round_off(value, 13), splat(-1 << 13, bits))
             zero = self.ir.and_(bits, splat(-1 << 31, bits))
             return self.ir.bitcast(self.ir.select(denormal, zero, rounded), value.type)
-        return value
+        if dtype in FORMATS:
+            return self.resize(FORMATS[dtype].encode(self.ir, self.bits(value), value.type), 8, signed=False)
+        return self.ir.and_(value, splat(0xF, value)) if dtype is int4 or dtype is uint4 else value
 
     def _round_off(self, value: Llvm, dropped: int) -> Llvm:
         """A float's bits, changed so that dropping the lowest `dropped` rounds to nearest even."""

@@ -169,6 +169,7 @@ OPS = {
         Op("convert", ANY, conversions.convert, int),
         Op("saturate", INTEGER, conversions.saturate),
         Op("smear", INTEGER, conversions.smear),
+        Op("scale", FLOAT, conversions.scale),
         Op("select", ANY, _select, lambda condition, a, b: a if condition else b, "select"),
         Op("broadcast", ANY, lambda e, a: a, None, "move"),
         # Only compiled kernels have these, so only the engine's dialect needs their functions.

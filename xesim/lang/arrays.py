@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from xesim.hardware.dtypes import ALL, UNSIGNED, Array, as_dtype, bf16, from_numpy, tf32
+from xesim.hardware.dtypes import ORDINARY, UNSIGNED, Array, as_dtype, bf16, e2m1x2, e4m3, e5m2, e8m0, from_numpy, tf32
 from xesim.lang import mirrors
 
 _DLPACK_CPU_DEVICES = (1, 3)  # ordinary and pinned
 _DLPACK_READ_ONLY_OR_COPIED = 0b11
 _DLPACK_CODES = {"signed": 0, "unsigned": 1, "float": 2, "bool": 6}
 _DLPACK_TYPES = {
-    (4 if dtype is bf16 else _DLPACK_CODES[dtype.kind], dtype.bits, 1): dtype for dtype in ALL if dtype is not tf32
-}
+    (4 if dtype is bf16 else _DLPACK_CODES[dtype.kind], dtype.bits, 1): dtype for dtype in ORDINARY if dtype is not tf32
+} | {(10, 8, 1): e4m3, (12, 8, 1): e5m2, (14, 8, 1): e8m0, (17, 4, 2): e2m1x2}
 
 
 def is_array_type(kind: type) -> bool:
@@ -25,7 +25,7 @@ def is_array_type(kind: type) -> bool:
 
 
 def asarray(given: Any, name: str = "the array", *, fetch: bool = True) -> Array:
-    """A numpy view of an array or a CPU tensor, bf16 included. Whatever a kernel cannot address is refused.
+    """A numpy view of an array or a CPU tensor, bf16 and fp8 included. Whatever a kernel cannot address is refused.
 
     For a dpnp or CUDA array it is a read-only snapshot, which in a launch stands for the array itself, as its views do.
     `fetch=False` saves copying the elements from the device, where only the layout will be read.

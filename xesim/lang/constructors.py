@@ -27,7 +27,7 @@ def checked_shape(given: int | Sequence[int], what: str, limit: int) -> Shape:
 
 
 def empty(n: int | Shape, dtype: DTypeLike = fp32) -> Vector:
-    """`n` registers that nothing has written. They hold a poison pattern, which is NaN in every float type."""
+    """`n` registers that nothing has written. They hold a poison pattern, which is NaN in every type with one."""
     shape = checked_shape(n, "a vector", MAX_VECTOR_ELEMS)
     return Vector(emit(ops.Undefined(), [], as_dtype(dtype), math.prod(shape)), shape)
 

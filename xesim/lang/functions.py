@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from xesim.hardware.dtypes import ALL, UNSIGNED
+from xesim.hardware.dtypes import UNSIGNED
 from xesim.lang import numeric, typing_rules
 from xesim.lang.constructors import as_vector
 from xesim.lang.numeric import Operand, apply
@@ -104,7 +104,7 @@ def add_carry(a: Operand, b: Operand) -> tuple[Any, Any]:
     """The wrapped sum of two unsigned integers, and its carry: 0 or 1 in their type."""
     dtype = typing_rules.common([numeric.type_of(numeric.operand(each)) for each in (a, b)]).dtype
     if dtype not in UNSIGNED.values():
-        names = ", ".join(each.name for each in ALL if each.kind == "unsigned")
+        names = ", ".join(each.name for each in UNSIGNED.values())
         raise TypeError(f"add_carry takes {names}, not {dtype}")
     total = apply("add", a, b)
     return total, apply("lt", total, a if isinstance(a, numeric.Numeric) else dtype(a)).astype(dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from xesim.hardware.block2d import SMALLEST_LOAD_BYTES, Block2d
 from xesim.hardware.cache_hints import Action, CacheHints
 from xesim.hardware.choices import AtomicOp
-from xesim.hardware.dtypes import ALL, DType, DTypeLike, as_dtype, bool_, fp32, int64, tf32, uint32
+from xesim.hardware.dtypes import ALL, DType, DTypeLike, as_dtype, bool_, int64, may_share_memory, uint32
 from xesim.hardware.errors import ConfigError
 from xesim.ir import operations as ops
 from xesim.ir.values import Value
@@ -41,7 +41,7 @@ def _data(pointer: Pointer, given: Operand, count: int | None = None) -> Vector:
         data[:] = given if is_scalar else concatenate([_data(pointer, each) for each in given])  # type: ignore[union-attr]
         given = data
     data = as_vector(given, "value")
-    if data.dtype is not pointer.dtype and {data.dtype, pointer.dtype} != {fp32, tf32}:
+    if not may_share_memory(data.dtype, pointer.dtype):
         raise TypeError(f"{data.dtype} cannot be stored through a pointer to {pointer.dtype}; use astype or cast")
     if count is not None and data.size != count:
         raise ValueError(f"this message takes {count} elements, and was given {data.size}")

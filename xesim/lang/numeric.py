@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 
-from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, bool_, fp32, fp64, int32, uint64
+from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, bool_, e8m0, fp32, fp64, int32, uint64
 from xesim.hardware.rules import get_rule
 from xesim.ir import operations as ops
 from xesim.ir.op_table import COMPARISONS, DIVISIONS
@@ -159,6 +159,7 @@ class Numeric:
 
         Floats round to nearest even. A float truncates and saturates to an integer, and NaN gives 0.
         Integers wrap, and floats overflow to infinity, unless `saturate` holds them to the type's limits.
+        e4m3 and e8m0 have no infinity and overflow to NaN, and e2m1 has neither and always saturates.
         """
         dtype, source = as_dtype(dtype), self
         if saturate and dtype.is_float and dtype is not self.dtype:
@@ -173,8 +174,8 @@ class Numeric:
 
     def _within_range_of(self, dtype: DType) -> Self:
         wide = self.astype(fp64 if fp64 in (self.dtype, dtype) else fp32)
-        most = dtype.largest
-        return self._like(select(apply("gt", wide, most), most, select(apply("lt", wide, -most), -most, wide)))
+        least, most = 1 / dtype.largest if dtype is e8m0 else -dtype.largest, dtype.largest
+        return self._like(select(apply("gt", wide, most), most, select(apply("lt", wide, least), least, wide)))
 
     def numpy(self) -> Any:
         """A copy of the elements. They exist in immediate mode and under `debug=True`."""
@@ -314,6 +315,8 @@ def value_as(item: Numeric | float, dtype: DType, shape: Shape = ()) -> Value:
 
 
 def compute(name: str, values: Sequence[Value], dtype: DType, shape: Shape) -> Value:
+    for each in (values[0].dtype, dtype) if name in ("convert", "saturate") else ():
+        typing_rules.refuse_packed(each)
     folded = None if shape else fold(name, values, dtype)
     return folded or emit(ops.Arithmetic(name), values, dtype, math.prod(shape))
 

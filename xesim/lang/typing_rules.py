@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xesim.hardware.dtypes import DType, bool_, fp32, int32, int64, promote, tf32, uint64
+from xesim.hardware.dtypes import NARROW, DType, bool_, element_of, fp32, int32, int64, promote, tf32, uint64
 from xesim.ir.op_table import FLOAT, OPS
 from xesim.ir.values import Value, constant, integer_constant
 
@@ -44,9 +44,18 @@ def common(types: Sequence[Typed]) -> Typed:
     return functools.reduce(combine, types)
 
 
+def refuse_packed(dtype: DType) -> None:
+    if dtype.kind == "packed":
+        raise TypeError(
+            f"each {dtype} is two {element_of(dtype)}; use xe.unpack and xe.pack, or take the bits with view"
+        )
+
+
 def working_type(name: str, types: Sequence[Typed]) -> Typed:
     """The type in which the op `name` works on such operands."""
-    dtype, weak = common(types)
+    for each in types:
+        refuse_packed(each.dtype)
+    dtype, weak = common([Typed(NARROW.get(each.dtype, each.dtype), each.weak) for each in types])
     kinds = OPS[name].kinds
     if dtype is tf32 or (kinds == FLOAT and not dtype.is_float):
         return Typed(fp32, weak)

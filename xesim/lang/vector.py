@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xesim.hardware.choices import ReduceOp
-from xesim.hardware.dtypes import UNSIGNED, Array, DType, DTypeLike, as_dtype, bool_, fp32, int32, int64, tf32
+from xesim.hardware.dtypes import NARROW, UNSIGNED, Array, DType, DTypeLike, as_dtype, bool_, fp32, int32, int64, tf32
 from xesim.hardware.errors import TraceError
 from xesim.ir import operations as ops
 from xesim.ir.values import Region, Value
@@ -213,7 +213,9 @@ class Vector(Numeric):
         if name in ("or", "and"):
             dtype = bool_
         else:
-            dtype = {tf32: fp32, bool_: int32 if name in ("add", "mul") else bool_}.get(self.dtype, self.dtype)
+            typing_rules.refuse_packed(self.dtype)
+            widened = NARROW | {tf32: fp32, bool_: int32 if name in ("add", "mul") else bool_}
+            dtype = widened.get(self.dtype, self.dtype)
         runs = self if axis is None else self._viewed(np.moveaxis(self._places, axis, -1))
         shape = () if axis is None else runs.shape[:-1]
         return numeric.wrap(emit(ops.Reduce(name), [numeric.value_as(runs, dtype)], dtype, math.prod(shape)), shape)

@@ -65,7 +65,7 @@ def launch(
 
     Args:
         groups, threads: An int, or up to three of them with the fastest axis last.
-        arch: "pvc", "bmg" or "dg2". A compiled kernel has that of its module.
+        arch: "pvc", "bmg", "dg2", "lnl", "ptl" or "cri". A compiled kernel has that of its module.
         check: "raise" raises `KernelError` after a run with errors, and "report" only lists findings.
             "off" looks for none, and on the simulator is still memory-safe.
         allow: Ids of rules to accept.

@@ -8,12 +8,13 @@ import attrs
 
 from xesim.device.reach import Reach
 from xesim.hardware.choices import AtomicOp
-from xesim.hardware.dtypes import DType, bf16, fp16, fp32, fp64, tf32
+from xesim.hardware.dtypes import DType, bf16, e2m1, e4m3, e5m2, e8m0, element_of, fp16, fp32, fp64, tf32
 from xesim.ir import operations as ops
 from xesim.ir.program import Instruction, Program
 
 _TOLERANCES = {bf16: 2.0**-6, fp16: 2.0**-9, tf32: 2.0**-9, fp32: 2.0**-16, fp64: 2.0**-44}
 """Two units in the last place of a narrow type. The wide ones carry the error of whole sums, and get more."""
+_TOLERANCES |= {e4m3: 2.0**-3, e5m2: 2.0**-2, e2m1: 2.0**-1, e8m0: 2.0**-1}  # one unit, since two would be any number
 
 
 def _is_math_function(instruction: Instruction) -> bool:
@@ -21,7 +22,10 @@ def _is_math_function(instruction: Instruction) -> bool:
 
 
 def _is_float_dpas(instruction: Instruction) -> bool:
-    return isinstance(instruction.op, ops.Mma) and instruction.operands[1].dtype in (bf16, fp16, tf32)
+    if not isinstance(instruction.op, ops.Mma):
+        return False
+    factor = element_of(instruction.operands[1].dtype)
+    return factor.is_float and factor is not fp32
 
 
 def _is_float_atomic(instruction: Instruction) -> bool:

@@ -10,7 +10,7 @@ import attrs
 
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.drawing import Drawable
-from xesim.hardware.dtypes import Array, fp32, int64, tf32
+from xesim.hardware.dtypes import Array, int64, may_share_memory
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.findings import Finding
 from xesim.hardware.messages import PADDING, REASONS, Message
@@ -142,7 +142,7 @@ def _plan_for(action: Action, tile: Tile, payload: MemPayload) -> Plan:
             f"tile_{action} takes a Tile and a MemPayload, not a {type(tile).__name__} and a {type(payload).__name__}"
         )
     plan = payload._plan
-    if tile.dtype is not plan.dtype and {tile.dtype, plan.dtype} != {tf32, fp32}:
+    if not may_share_memory(tile.dtype, plan.dtype):
         raise ConfigError(f"the tile holds {tile.dtype} and the memory {plan.dtype}; convert in a tile of {plan.dtype}")
     desc = attrs.evolve(tile.desc, reg_layout=plan.register_layout) if action == "store" else tile.desc
     if desc != plan.tile_desc:

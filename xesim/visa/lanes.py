@@ -11,7 +11,7 @@ import numpy as np
 
 from xesim.hardware.cache_hints import CacheHints
 from xesim.hardware.choices import AtomicOp, CacheHint, MemSpace
-from xesim.hardware.dtypes import ALL, UNSIGNED, DType, bf16, tf32, uint8, uint16, uint32, uint64
+from xesim.hardware.dtypes import ORDINARY, UNSIGNED, DType, bf16, tf32, uint8, uint16, uint32, uint64
 from xesim.hardware.layouts import round_up
 from xesim.ir import operations as ops
 from xesim.ir.values import Value
@@ -43,7 +43,7 @@ _SPELLINGS = {
     AtomicOp.bit_xor: "xor",
 }
 _ATOMICS = {f"lsc_atomic_{_SPELLINGS.get(each, each)}": each for each in AtomicOp}
-_TYPES = {(str(each.kind), each.itemsize): each for each in ALL if each is not bf16 and each is not tf32}
+_TYPES = {(str(each.kind), each.itemsize): each for each in ORDINARY if each is not bf16 and each is not tf32}
 
 
 def message_fields(step: Step, unit: int) -> dict[str, Any]:

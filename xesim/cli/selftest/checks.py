@@ -123,7 +123,7 @@ def _atomics(arch: Arch) -> Iterator[Check]:
             op
             for op in xe.AtomicOp
             if (op in ("load", "store") or op.startswith("f") == dtype.is_float)
-            and _is_legal(arch, shape_checks.atomic_breaches(op, dtype.itemsize, _SPACES[space]))
+            and _is_legal(arch, shape_checks.atomic_breaches(op, dtype.itemsize, _SPACES[space], arch))
         )
         cells = tuple(_small(2 * probes.LANES, dtype, seed) for seed, _ in enumerate(ops, 1))
         yield Check(

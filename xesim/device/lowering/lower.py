@@ -11,7 +11,7 @@ from xesim.device.lowering.dialect import LANES, Dialect
 from xesim.device.lowering.frame import Frame
 from xesim.device.lowering.inputs import Inputs, Status
 from xesim.device.lowering.messages import Messages
-from xesim.device.native.router import Router
+from xesim.device.native.router import Router, decompose_unless_native
 from xesim.device.routes import Routes
 from xesim.hardware.arch import SLM_ALIGNMENT_BYTES, Arch
 from xesim.hardware.choices import MemSpace
@@ -37,6 +37,7 @@ class Lowered:
 def lower(program: Program, dialect: Dialect, gpu: Arch | None = None) -> Lowered:
     """`gpu` is the Intel GPU whose builtins to use. With None, the lowering is portable."""
     body = rewrite(program.body, lambda each: [] if isinstance(each.op, ops.FOR_THE_SIMULATOR) else [each])
+    body = rewrite(body, lambda each: decompose_unless_native(each, gpu))
     program, module = attrs.evolve(program, body=drop_unused(body)), dialect.make_module()
     table = ir.PointerType(I64, dialect.address_space(MemSpace.global_))
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [table]), ENTRY)

@@ -55,8 +55,9 @@ def _own_unit(op: ops.SendBlock1d | ops.SendBlock2d, is_native: bool) -> int:
 def _needs(instruction: Instruction) -> Iterator[tuple[Value, int]]:
     op, values = instruction.op, [*instruction.operands, *filter(None, [instruction.result])]
     if isinstance(op, ops.Mma):
-        yield from (
-            (value, max(value.dtype.itemsize, least)) for value, least in zip(values, (4, 2, 4, 4), strict=True)
-        )
+        total, a, b, *scales, result = values
+        yield from ((each, DWORD) for each in (total, b, result))
+        yield a, max(a.dtype.itemsize, 2)
+        yield from ((each, 1) for each in scales)
     elif isinstance(op, ops.Arithmetic | ops.Reduce | ops.SendLanes | ops.SendAtomic):
         yield from ((value, value.dtype.itemsize) for value in values)

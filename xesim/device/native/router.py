@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 from xesim.device.lowering import matrix
@@ -11,10 +12,21 @@ from xesim.device.native import block_1d, block_2d, dpas
 from xesim.device.native.calls import NoBuiltin
 from xesim.device.routes import Route
 from xesim.hardware.arch import Arch
-from xesim.ir import operations as ops
+from xesim.ir import operations as ops, products
 from xesim.ir.emitter import I64
 from xesim.ir.printer import format_shape
 from xesim.ir.program import Instruction
+
+
+def decompose_unless_native(instruction: Instruction, gpu: Arch | None) -> list[Instruction]:
+    """The portable form of a product takes neither scales nor packed factors."""
+    if not products.is_compound(instruction):
+        return [instruction]
+    assert isinstance(instruction.op, ops.Mma)
+    with contextlib.suppress(NoBuiltin):
+        if gpu is not None and dpas.plan(gpu, instruction.op, *instruction.operands[1:]):
+            return [instruction]
+    return products.decompose(instruction)
 
 
 class Router:
@@ -51,7 +63,7 @@ class Router:
             raise NoBuiltin("the whole lowering is portable")
         if isinstance(op, ops.Mma):
             assert instruction.result is not None
-            names = dpas.plan(gpu, op, operands[1].dtype, operands[2].dtype)
+            names = dpas.plan(gpu, op, *operands[1:])
             dpas.emit(frame, op, instruction.result, *operands)
             return names, dpas.explain(op)
         if not isinstance(op, ops.SendBlock1d | ops.SendBlock2d):

@@ -11,7 +11,7 @@ from xesim.engine.assembly.shadows import Mirror
 from xesim.hardware.block2d import Block2d
 from xesim.hardware.dtypes import UNSIGNED, uint8
 from xesim.hardware.layouts import vnni_rows
-from xesim.ir import operations as ops
+from xesim.ir import operations as ops, products
 from xesim.ir.program import Instruction
 from xesim.ir.values import Region, Value
 
@@ -36,12 +36,19 @@ def expand(instruction: Instruction) -> list[Instruction]:
         return _through_window(instruction, op.region)
     if op == _CONVERT and (result := instruction.result) and _keeps_bits(instruction.operands[0], result):
         return [attrs.evolve(instruction, op=ops.Extract(Region.whole(result)))]
+    if products.is_compound(instruction):
+        return [step for each in products.decompose(instruction) for step in expand(each)]
     return _widened(instruction, op) if isinstance(op, ops.Mma) else [instruction]
 
 
 def _keeps_bits(source: Value, result: Value) -> bool:
     """A conversion of one integer that only changes its sign needs no step."""
-    return result.size == 1 and source.nbytes == result.nbytes and source.dtype.is_integer and result.dtype.is_integer
+    return (
+        result.size == 1
+        and source.dtype.bits == result.dtype.bits >= 8
+        and source.dtype.is_integer
+        and result.dtype.is_integer
+    )
 
 
 def _widened(instruction: Instruction, op: ops.Mma) -> list[Instruction]:

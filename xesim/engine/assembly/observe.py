@@ -6,7 +6,7 @@ import attrs
 
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import DType, fp32
-from xesim.ir import operations as ops
+from xesim.ir import operations as ops, products
 from xesim.ir.program import Instruction
 from xesim.ir.values import Value
 
@@ -63,6 +63,7 @@ class Count(ops.Operation):
     mma: ops.Mma | None = None
     """If it is DPAS; then the type of its operands."""
     dtype: DType | None = None
+    is_scaled: bool = False
 
 
 def is_off(instruction: Instruction, options: Options) -> bool:
@@ -99,7 +100,8 @@ def _count(instruction: Instruction, options: Options) -> Count | None:
     op, operands, result = instruction.op, instruction.operands, instruction.result
     if isinstance(op, ops.Mma) and result:
         flops = 2 * result.size * op.k_blocks * op.depth
-        return Count(flops) if operands[1].dtype is fp32 else Count(flops, op, operands[1].dtype)
+        dtype = operands[1].dtype
+        return Count(flops) if dtype is fp32 else Count(flops, op, dtype, products.is_scaled(instruction))
     if options.checked and isinstance(op, ops.Arithmetic | ops.Reduce) and result and result.dtype.is_float:
         elements = operands[0].size - result.size if isinstance(op, ops.Reduce) else result.size
         if elements > 1 and op.name not in _NOT_FLOPS:

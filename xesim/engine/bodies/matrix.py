@@ -34,7 +34,7 @@ class Widening(Body):
             for row in range(self.packed):
                 stored = group
                 if self.packed > 1:
-                    shifted = code.ir.lshr(group, splat(row * self.source.bits, group))
+                    shifted = code.ir.lshr(group, splat(row * 8 * self.source.itemsize, group))
                     stored = code.ir.trunc(shifted, ir.VectorType(element, self.columns))
                 place = code.element(result, code.ir.add(index, I64(row * self.columns)), _WIDE_BYTES)
                 code.store(place, widen_for_mma(emitter, stored))

@@ -1,5 +1,6 @@
 """Rules of 1D block, lane and atomic messages, and of cache hints."""
 
+from xesim.hardware.arch import ARCHS
 from xesim.hardware.rules.rule import Rule
 
 _XETLA = "XeTLA limitation.hpp"
@@ -105,12 +106,13 @@ RULES = (
         "atomic-f16-add",
         "No atomic adds 16-bit floats.",
         "ESIMD allows it and oneDNN emulates it. Accumulate in fp32.",
-        f"oneDNN; {_ESIMD}",
+        f"oneDNN; IGC GenX.td; {_ESIMD}",
         "warning",
+        archs=tuple(name for name, arch in ARCHS.items() if not arch.has_more_float_atomics),
     ),
     Rule(
         "atomic-slm-float-add",
-        "No atomic adds floats in SLM.",
+        "No atomic adds floats in SLM, except fp32 on cri.",
         "It becomes a compare-and-swap loop. Give each thread a slot, and add them after a barrier.",
         "IGC GenX.td; oneDNN",
         "warning",
