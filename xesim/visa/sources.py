@@ -11,7 +11,8 @@ import hashlib
 import linecache
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from xesim.hardware.findings import LISTING_SUFFIX
 from xesim.ir.program import Frame, Origin
@@ -117,13 +118,43 @@ def _in_scopes(routine: Sequence[Statement], scopes: Sequence[Scope | None], deb
         if scopes[at] is None and (routine[at].file, routine[at].line) == (routine[at + 1].file, routine[at + 1].line):
             scopes[at] = scopes[at + 1]
     known: dict[tuple[int, str, int], Stack] = {}
+    seen: dict[tuple[str, int], dict[int, Scope]] = defaultdict(dict)
+    for statement, own in zip(routine, scopes, strict=True):
+        if own:
+            seen[statement.file, statement.line][id(own)] = own
     stacks, scope = [], next(filter(None, scopes))
     for statement, own in zip(routine, scopes, strict=True):
         scope = own or scope
         if (key := (id(scope), statement.file, statement.line)) not in known:
-            known[key] = tuple(_frames(debug, scope, statement.file, statement.line))
+            known[key] = _stack_of(debug, scope, *key[1:], seen[key[1:]].values())
         stacks.append(known[key])
     return stacks
+
+
+def _stack_of(debug: DebugUnit, scope: Scope, file: str, line: int, others: Iterable[Scope]) -> Stack:
+    """`others` are the scopes in which this line is seen.
+
+    The compiler leaves some of an inlined call's code out of that call's scope, so that it seems to be the caller's.
+    """
+    home, start = debug.declaration_of(scope)
+    if not line or not start:
+        return tuple(_frames(debug, scope, file, line))
+    callees = [each for each in others if any(caller is scope for caller in _callers_of(each))]
+    if _tidy(home) == _tidy(file) and start <= line:  # it is the function's own, unless another starts in between
+        callees = [each for each in callees if start < debug.declaration_of(each)[1] < line]
+        if not callees:
+            return tuple(_frames(debug, scope, file, line))
+    if not callees:
+        return Frame(_tidy(file), line, "an inlined function"), *_frames(debug, scope, file, 0)
+    innermost, *callers = _frames(debug, callees[-1], file, line)
+    unsure = (len(callers) - len(list(_callers_of(scope)))) * (len(callees) > 1)
+    return innermost, *(each._replace(is_exact=at >= unsure) for at, each in enumerate(callers))
+
+
+def _callers_of(scope: Scope) -> Iterator[Scope]:
+    while scope.caller:
+        scope = scope.caller
+        yield scope
 
 
 def _frames(debug: DebugUnit, scope: Scope | None, file: str, line: int) -> Iterator[Frame]:
