@@ -195,6 +195,14 @@ for name, rule, words in [
     ("no_acquire", "stale-read", f"Call {FENCE} after the wait"),
 ]:
     pair(name, rule, lambda _: (ints(16), ints(1), ints(3)), words, **TWO_LONE_WORK_ITEMS)
+pair(
+    "gathers_locally",
+    "global-race",
+    lambda _: (ints(64), ints(1), ints(64)),
+    f"Call {FENCE} just before",
+    "gathers the writers must be barrier(CLK_GLOBAL_MEM_FENCE)",
+    global_size=128,
+)
 pair("plain_flag", "global-race", lambda _: (ints(1), ints(1)), "at line {!} an atomic_load", **TWO_LONE_WORK_ITEMS)
 pair("resets_its_counter", "atomic-overwrite", lambda _: [ints(1)], **TWO_LONE_WORK_ITEMS)
 pair("grid_barrier", "groups-not-resident", lambda _: [ints(1)], global_size=100, local_size=1, cores=1)

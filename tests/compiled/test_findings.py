@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -28,6 +29,17 @@ kernel void reverse(global const int *x, global int *y) {
 kernel void copy(global const float *x, global float *y, int pitch, int shift, int is_transposed) {
     int column = get_global_id(0), row = get_global_id(1);
     y[is_transposed ? 32 * column + row : 32 * row + column] = x[(pitch * row + column + shift) % 1024];
+}
+
+void put(local int *to, int at, int value) { to[at] = value; }
+int take(local int *from, int at) { return from[at]; }
+kernel void two_rounds(global int *y) {
+    local int staged[128];
+    int l = get_local_id(0);
+    put(staged, l, y[l]);
+    int first = take(staged, 63 - l);
+    put(staged, 64 + l, first);
+    y[l] = take(staged, 127 - l);
 }
 
 constant int weights[4] = {1, 2, 3, 4}, others[3] = {7, 8, 9};
@@ -97,6 +109,14 @@ def test_without_debug_information_a_finding_names_the_instruction(tmp_path):
     for shown in (str(finding), " ".join(str(run.draw()).split())):
         assert finding.instruction in shown
         assert "kernel reverse, which has no debug information. For its lines, compile with -g." in shown
+
+
+def test_races_of_the_same_helpers_get_a_barrier_each():
+    run = xe.launch(module()["two_rounds"], np.zeros(64, np.int32), global_size=64, local_size=64, check="report")
+    assert [re.search(r"between line (\d+) and line (\d+)", each.hint).groups() for each in run.findings] == [
+        ("23", "24"),
+        ("25", "26"),
+    ]
 
 
 def test_a_read_past_all_the_constants_lists_them():

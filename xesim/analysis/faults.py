@@ -19,7 +19,7 @@ from xesim.engine.assembly.observe import SYNC_OPS
 from xesim.engine.log import Log, unpack
 from xesim.engine.tallies import Fault, TallyTable
 from xesim.hardware.arch import Arch
-from xesim.hardware.findings import Finding
+from xesim.hardware.findings import Call, Finding, Party
 from xesim.hardware.rules import RULES, findings_on
 from xesim.ir import operations as ops
 
@@ -27,6 +27,7 @@ HANGS = ("barrier-divergence", "nbarrier-deadlock", "no-progress", "groups-not-r
 
 _TOO_EARLY = {"slm-race": "slm-uninitialized-read", "global-race": "global-uninitialized-read"}
 """A read that a race lets come first finds nothing there."""
+_RACES = "slm-race", "global-race"
 
 _verdicts: weakref.WeakKeyDictionary[TallyTable, dict[str, bool]] = weakref.WeakKeyDictionary()
 
@@ -51,11 +52,17 @@ def fold(findings: Iterable[Finding]) -> list[Finding]:
     """Keeps the first of each rule, line, buffer and other line, with the count of them all."""
     folded: dict[Hashable, Finding] = {}
     for finding in findings:
-        lines = frozenset((each.file, each.line) for each in (finding, finding.other) if each)
+        sides = [each for each in (finding.party, finding.other) if each]
+        lines = frozenset((each.file, each.line, _callers(each) * (finding.rule in _RACES)) for each in sides)
         key = finding.rule, finding.severity, lines, finding.buffer
         first = folded.get(key)
         folded[key] = finding if first is None else attrs.evolve(first, count=first.count + finding.count)
     return list(folded.values())
+
+
+def _callers(party: Party) -> tuple[Call, ...]:
+    """A compiled kernel is told to put its barrier between two calls, which would not mend a race of two others."""
+    return tuple(each for each in party.calls if each.is_own)[1:]
 
 
 def without_consequences(findings: list[Finding]) -> list[Finding]:

@@ -63,7 +63,7 @@ class Story:
         signals = f"{giver} signals on {flag} at {signal}"
         return {
             Gap.NO_RELEASE: f"No release: {signals}, with no fence after {data}. {self._false_fence()}"
-            f"Call {full_fence} just before {signal}.",
+            f"Call {full_fence} just before {signal}.{self._weak_barrier()}",
             Gap.NARROW_SCOPE: f"Too narrow a scope: the fence at {self._line(chain.fence)} has "
             f"{scope}, which other work-groups cannot rely on. {self._mend(widen)}",
             Gap.AFTER_SIGNAL: f"Data {'written' if self._writes(chain.data) else 'read'} after the signal: {signals}, "
@@ -136,6 +136,15 @@ class Story:
         is_across = self._chain.data["group"] != self._chain.use["group"]
         barrier = "A barrier" if self._dialect.is_compiled else "barrier()"
         return f"{barrier} fences only for its own work-group. " * bool(is_across and has_barrier)
+
+    def _weak_barrier(self) -> str:
+        """A compiled kernel may gather its writers at a barrier that leaves out global memory."""
+        reached = [op for op, _ in self._log.visits]
+        barriers = [op for op in reached if isinstance(op, ops.Barrier)]
+        has_fence = any(isinstance(op, ops.Fence) and op.space is MemSpace.global_ for op in reached)
+        if not barriers or has_fence or any(op.fences_global for op in barriers):
+            return ""
+        return f" No barrier here fences global memory: one that gathers the writers must be {self._dialect.barrier}."
 
     def _link(self, side: _Side, part: str, touch: Array | None, text: str, is_wrong: bool = False) -> Link:
         assert touch is not None

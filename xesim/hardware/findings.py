@@ -35,7 +35,7 @@ class Call:
     is_exact: bool = True
 
     def __str__(self) -> str:
-        return f"{self.function} at {Party(self.file, self.line).place}"
+        return f"{self.function} {'at' if self.is_exact else 'near'} {Party(self.file, self.line).place}"
 
 
 Id = tuple[int, ...]

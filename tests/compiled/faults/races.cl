@@ -151,6 +151,20 @@ kernel void no_release(global int* data, global atomic_int* flag, global int* y)
   }
 }
 
+kernel void gathers_locally(global int* data, global atomic_int* flag, global int* y) {
+  int l = get_local_id(0);
+  if (get_group_id(0) == 0) {
+    data[l] = l;  // ?
+    barrier(FAULTY ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE);
+    if (!FAULTY) FENCE(acq_rel, device);
+    if (l == 0) RAISE(flag);
+  } else {
+    while (!READ(flag)) {}
+    if (!FAULTY) FENCE(acquire, device);
+    y[l] = data[63 - l];  // !
+  }
+}
+
 kernel void narrow_release(global int* data, global atomic_int* flag, global int* y) {
   if (get_group_id(0) == 0) {
     data[0] = 42;  // ?
