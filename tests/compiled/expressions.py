@@ -68,7 +68,10 @@ class Expressions:
             return f"convert_{target}_sat({text})" if self.chance(0.25) else f"(({target}){text})"
         if self.chance(0.3):
             return f"(({target})fmin(fmax({text}, ({source})0), ({source})127))"
-        return f"convert_{target}_sat{self.pick(ROUNDINGS)}({text})"
+        rounding = self.pick(ROUNDINGS)
+        if target == "uint" and rounding in ("", "_rtz"):  # with these the CPU device takes NaN to UINT_MAX, not to 0
+            rounding = "_rtn"
+        return f"convert_{target}_sat{rounding}({text})"
 
     def constant(self, kind):
         if kind in FLOATS:
@@ -121,6 +124,8 @@ class Expressions:
         forms += [f"{name}({a})" for name in ("clz", "ctz", "popcount", "abs")]
         pairs = "min", "max", "mul_hi", "add_sat", "sub_sat", "hadd", "rhadd", "rotate", "abs_diff"
         forms += [f"{name}({a}, {b})" for name in pairs]
+        if kind == "long":  # ocloc 26.27 takes sub_sat(0, LONG_MIN) to LONG_MIN
+            forms[forms.index(f"sub_sat({a}, {b})")] = f"sub_sat({a}, {b} | 1)"
         forms += [f"bitselect({a}, {b}, {c})", f"(({wide}){a} * ({wide}){b} + ({wide}){c})"]
         forms += [f"clamp({a}, ({kind})3, ({kind})100)", f"(({wide}){a} + ({wide}){b} + ({wide}){c})"]
         if bits(kind) < 64 or self.chance(0.3):  # a long division takes hundreds of instructions

@@ -102,6 +102,7 @@ class Statements(Expressions):
     def vector(self, may_insert):
         name, kind = self.variable()
         element, width = "float" if kind == "half" else kind, self.pick([2, 2, 3, 4, 4, 8])
+        width = min(width, 4) if element == "float" else width  # ocloc 26.27 may drop the permutation of a float8
         pointer = "reals" if kind in FLOATS else f"(global const {kind} *)numbers"
         vector, order = f"{element}{width}", "".join(map(str, self.random.sample(range(width), width)))
         forms = [f"{each}(w, w.s{order})" for each in (("fmin", "fmax") if kind in FLOATS else ("min", "hadd"))]
@@ -117,9 +118,13 @@ class Statements(Expressions):
         return [
             f"{{ {vector} w = convert_{vector}(vload{width}({self.index(INPUTS // 8)}, {pointer}));",
             f"w = {self.pick(forms)};",
-            f"w[{self.index(width)}] = {self.leaf(element)};" * (self.chance(0.3) and may_insert),
-            self.folded(name, f"w[{self.index(width)}]" if self.chance(0.7) else f"w.s{order[0]}", element) + " }",
+            f"w[{self.element(width)}] = {self.leaf(element)};" * (self.chance(0.3) and may_insert),
+            self.folded(name, f"w[{self.element(width)}]" if self.chance(0.7) else f"w.s{order[0]}", element) + " }",
         ]
+
+    def element(self, width):
+        """ocloc 26.27 leaves the high bits in a byte's remainder by 3, if that is a vector's index."""
+        return f"min({self.index(4)}, 2)" if width == 3 else self.index(width)
 
     # Work in which every work-item takes part
 
