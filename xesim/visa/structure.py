@@ -20,6 +20,7 @@ from xesim.ir.program import Body, Instruction, Label, Origin
 from xesim.ir.values import Region, Value
 from xesim.visa.builder import FALSE, TRUE
 from xesim.visa.calls import Branch
+from xesim.visa.errors import NotModelledError
 from xesim.visa.flow import Segment, takes_all
 from xesim.visa.step import Step
 from xesim.visa.thread import Thread
@@ -38,6 +39,8 @@ class Structurer:
     def __init__(self, thread: Thread, segments: Sequence[Segment], translate: Callable[[Step], None]) -> None:
         self._thread, self._build, self._segments, self._translate = thread, thread.build, segments, translate
         self._waiting: dict[int, Value] = defaultdict(lambda: Value(bool_, thread.width))
+        self._controls = {0: thread.control}
+        """The value of %cr0 with which each segment starts."""
         self._labels: dict[int, Label] = defaultdict(Label)
 
     def write(self) -> Body:
@@ -110,10 +113,12 @@ class Structurer:
         mask = thread.mask = thread.dispatched if segment.is_converged else mask
         build.forget()
         thread.registers.begin(at)
+        thread.control = self._controls.setdefault(at, thread.control)
         for statement, build.origin in segment.lines:
             self._translate(Step(thread, statement))
         if not segment.successors:
             return None
+        self._pass_on_control(segment)
         going, staying = self._part(segment.branch) if segment.branch else (None, _Channels(mask, TRUE))
         if staying:
             self._add(at + 1, staying.mask)
@@ -125,6 +130,15 @@ class Structurer:
         if going:
             self._add(segment.target, going.mask)
         return staying
+
+    def _pass_on_control(self, segment: Segment) -> None:
+        """The modes of %cr0 choose the ops, so all paths to a segment but the last must agree on them."""
+        thread = self._thread
+        for at in segment.successors:
+            is_end = not (self._segments[at].lines or self._segments[at].successors)
+            if self._controls.setdefault(at, thread.control) != thread.control and not is_end:
+                why = "xesim does not model a rounding mode that depends on the path that a thread has taken"
+                raise NotModelledError(f"kernel {thread.name}: {why}")
 
     def _part(self, branch: Branch) -> tuple[_Channels, _Channels | None]:
         """The channels that take a branch, and those that do not."""
