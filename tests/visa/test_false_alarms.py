@@ -93,3 +93,21 @@ def test_a_ballot_needs_only_the_flags_of_the_channels_that_are_on(compared, rul
     out, found = outcome(body)
     assert found == rules
     assert rules or out == [3] * 6 + [0] * 10
+
+
+@pytest.mark.parametrize(
+    ("choice", "rules"),
+    [
+        ("bfn.xd8 (M1, 16) X(0,0)<1> Z(0,0)<1;1,0> 9:ud Y(0,0)<1;1,0>", []),
+        ("bfn.xca (M1, 16) X(0,0)<1> Y(0,0)<1;1,0> 9:ud Z(0,0)<1;1,0>", []),
+        ("bfn.xd8 (M1, 16) X(0,0)<1> Z(0,0)<1;1,0> Y(0,0)<1;1,0> 9:ud", ["register-uninitialized"]),
+        ("or (M1, 16) X(0,0)<1> Y(0,0)<1;1,0> Z(0,0)<1;1,0>", []),
+        ("and (M1, 16) X(0,0)<1> Y(0,0)<1;1,0> Z(0,0)<1;1,0>", ["register-uninitialized"]),
+    ],
+)
+def test_a_mask_of_all_ones_or_zeros_can_leave_out_what_is_undefined(choice, rules):
+    mask_where_y_is_undefined = """
+    (P) mov (M1, 16) Y(0,0)<1> 7:ud
+    (P) sel (M1, 16) Z(0,0)<1> 0:ud 0xffffffff:ud
+    """
+    assert outcome(mask_where_y_is_undefined + choice)[1] == rules

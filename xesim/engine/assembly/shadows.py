@@ -208,9 +208,10 @@ class ShadowWriter:
             region = Region.at((starts + sources).ravel(), 1)
             return self._emit(ops.Extract(region), (present[0],), zero.dtype, present[0].size)
         worst = self._worst(present, result.dtype)
-        if worst and (name == "and" or (name == "or" and result.dtype is bool_)):
+        if worst and name in ("and", "or"):
             for operand, shadow in zip(operands, shadows, strict=True):  # one defined operand may decide the result
-                decides = self._compute("eq", bool_, operand, integer_constant(name == "or", operand.dtype))
+                deciding = integer_constant(operand.dtype.wrap(-(name == "or")), operand.dtype)
+                decides = self._compute("eq", bool_, operand, deciding)
                 least = self._compute("min", zero.dtype, shadow, worst) if shadow else zero
                 worst = self._compute("select", zero.dtype, decides, least, worst)
         return worst

@@ -50,7 +50,10 @@ def _count_ops(formula: _Formula) -> int:
 
 @functools.cache
 def _find_formula(table: int) -> _Formula:
-    """A short formula for a truth table, found by splitting it on each source in turn."""
+    """A short formula for a truth table, found by splitting it on each source in turn.
+
+    A choice masks both sides, so that the side which is not chosen may be undefined.
+    """
     if table in (0, _TRUE, *_SOURCE_TABLES):
         return table
     found: list[_Formula] = []
@@ -66,7 +69,8 @@ def _find_formula(table: int) -> _Formula:
         elif if_clear ^ if_set == _TRUE:
             found.append(("xor", source, _find_formula(if_clear)))
         else:
-            found.append(("xor", _find_formula(if_clear), ("and", source, _find_formula(if_clear ^ if_set))))
+            otherwise = "and", ("xor", source, _TRUE), _find_formula(if_clear)
+            found.append(("or", ("and", source, _find_formula(if_set)), otherwise))
     return min(found, key=_count_ops)
 
 
