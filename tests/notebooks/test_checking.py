@@ -5,6 +5,7 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+import numpy as np
 import pytest
 
 import xesim as xe
@@ -19,7 +20,11 @@ def named(name, function):
     return xe.kernel(function)
 
 
-@pytest.mark.parametrize("name", EXERCISES)
+def is_in_python(name):
+    return "global_size" not in next(EXERCISES[name](np.random.default_rng(0))).options
+
+
+@pytest.mark.parametrize("name", list(filter(is_in_python, EXERCISES)))
 def test_doing_nothing(name):
     def nothing(item, *arguments):
         pass
