@@ -183,11 +183,15 @@ def bodies(node: Node) -> tuple[Body, ...]:
 
 def walk(body: Body) -> Iterator[Node]:
     """Every node, at any depth, in the order of the text."""
-    for node in body:
-        yield node
-        if not isinstance(node, Instruction):
-            for inner in bodies(node):
-                yield from walk(inner)
+    pending = [iter(body)]  # generators inside each other would hand each node up through every level
+    while pending:
+        for node in pending[-1]:
+            yield node
+            if not isinstance(node, Instruction):
+                pending += map(iter, reversed(bodies(node)))
+                break
+        else:
+            pending.pop()
 
 
 def instructions(body: Body) -> Iterator[Instruction]:

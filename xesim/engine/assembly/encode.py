@@ -75,7 +75,7 @@ class Encoder:
         self._bodies: dict[int, Body] = {}
         self._tally_fields: list[int] = []
         self._burst: tuple[int, dict[str, Any], int] = (0, {}, -1)
-        self._label = -1
+        self._label = self._count_end = -1
         self._tile_site: int | Body | None = None
         self.words: list[int] = []
         self.short_steps: list[ShortSteps] = []
@@ -141,7 +141,7 @@ class Encoder:
             case ops.Fence():
                 self.step(steps.Sync, steps.FENCE, None, effects=effects_of(op), **self._site(instruction, 1))
             case Count():
-                self.step(steps.Sync, steps.COUNT, None, **self._site(instruction, 1))
+                self._count(instruction)
             case ops.Report() | Use() | Disabled():
                 self._note(steps.REPORT, instruction, operands[1:], condition=places[0])
             case ops.Probe() | ops.Print() | ops.Locate() | Trace() | Sample() | Follow():
@@ -151,6 +151,15 @@ class Encoder:
             case _:
                 assert isinstance(op, Yield), op
                 self.step(steps.Step, steps.YIELD)
+
+    def _count(self, instruction: Instruction) -> None:
+        """One that follows another joins its step."""
+        site = self._site(instruction, 1)
+        if self._count_end == len(self.words) != self._label:
+            self.words[-1] += 1
+        else:
+            self.step(steps.Count, steps.COUNT, None, burst=1, **site)
+            self._count_end = len(self.words)
 
     def _note_short(self, start: int, assignment: Assignment) -> None:
         """The step just written, from the word `start`, joins the stretch before it if it can."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from xesim.engine.assembly.observe import Count
 from xesim.engine.bodies.stretch import is_short
 from xesim.ir import operations as ops
 from xesim.ir.program import Block, Body, Instruction, Loop, bodies, instructions, variables
@@ -18,6 +19,7 @@ def hoist(body: Body) -> None:
     mutable = variables(body)
     _leave_loops(body, mutable)
     _gather_short(body, mutable)
+    _gather_counts(body)
 
 
 def _movable_result(instruction: Instruction, mutable: set[Value]) -> Value | None:
@@ -77,4 +79,21 @@ def _gather_short(body: Body, mutable: set[Value]) -> None:
                 continue
         result += *passed, node
         passed, changed = [], set()
+    body[:] = result + passed
+
+
+def _gather_counts(body: Body) -> None:
+    """Counts in a row are one step. They pass only what changes nothing but registers."""
+    result, passed = Body(), Body()
+    for node in body:
+        for inner in bodies(node):
+            _gather_counts(inner)
+        op = node.op if isinstance(node, Instruction) else None
+        if isinstance(op, Count):
+            result.append(node)
+        elif op and (op.pure or isinstance(op, ops.Insert)):
+            passed.append(node)
+        else:
+            result += *passed, node
+            passed = []
     body[:] = result + passed

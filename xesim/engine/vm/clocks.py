@@ -19,6 +19,7 @@ from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.knowledge import EPOCH_BYTES, arena_at, merge
 from xesim.engine.vm.primitives import WORD, Record, accessor, copy, fill, read32, read64, write32, write64
 from xesim.engine.vm.state import BARRIER_BYTES, BARRIERS, STALE, Group, Machine, Thread
+from xesim.engine.vm.vectors import EPOCHS_AT_ONCE, raise_epochs
 
 ROWS = 5
 SYNCED, SLM_FENCED, GLOBAL_FENCED, RELEASED, WRITTEN_OUT = range(ROWS)
@@ -41,11 +42,13 @@ class Clock(Record):
 
 clock_at = accessor(Clock)
 HEADER_BYTES = Clock.SIZE
+_JOINED_BYTES = EPOCHS_AT_ONCE * EPOCH_BYTES
+"""The rows are padded with zeros to a multiple of this."""
 
 
 @inlined
 def clock_bytes(machine: Machine) -> int:
-    return HEADER_BYTES + (machine.clock_rows * machine.threads * EPOCH_BYTES + WORD - 1 & -WORD)
+    return HEADER_BYTES + (machine.clock_rows * machine.threads * EPOCH_BYTES + _JOINED_BYTES - 1 & -_JOINED_BYTES)
 
 
 @inlined
@@ -103,9 +106,10 @@ def fence(machine: Machine, thread: Thread, effects: int) -> None:
 
 @compiled
 def join(machine: Machine, target: int, source: int) -> None:
-    for index in range(machine.clock_rows * machine.threads):
-        at = HEADER_BYTES + index * EPOCH_BYTES
-        write32(target + at, max(read32(target + at), read32(source + at)))
+    at, end = HEADER_BYTES, clock_bytes(machine)
+    while at < end:
+        raise_epochs(target + at, source + at)
+        at += _JOINED_BYTES
     for at in range(0, HEADER_BYTES if machine.arena else 0, WORD):
         write64(target + at, merge(arena_at(machine.arena), read64(target + at), read64(source + at)))
 

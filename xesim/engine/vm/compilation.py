@@ -1,7 +1,7 @@
 """Compiles the machine's functions, each once, or loads them from the cache.
 
 Left to itself, numba compiles a function again inside each of its callers, at every depth. So the larger functions
-are C functions of their own, which find each other by symbol.
+are compiled apart, and find each other by symbol.
 """
 
 from __future__ import annotations
@@ -21,10 +21,10 @@ import numba
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
 from xesim.engine import cache
 from xesim.engine.host import Host
+from xesim.engine.vm.primitives import intrinsic_for
 from xesim.ir.emitter import I64, Llvm
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,6 +33,7 @@ _Piece = tuple[str, str, bytes]
 """A compiled function: the symbol that its callers know, the one that numba gave it, and its object file."""
 
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_rewrites": True}
+_UNWRAPPED = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 _PACKAGE = pathlib.Path(__file__).parents[2]
 _FILES = sorted(file for folder in ("engine/vm", "hardware") for file in (_PACKAGE / folder).glob("*.py"))
@@ -40,7 +41,6 @@ _SOURCES = b"".join(file.read_bytes() for file in _FILES)
 """Read on import. After an upgrade, a process that is still running would file the old code under the new sources."""
 
 _functions: dict[str, Any] = {}
-_externals: dict[str, Any] = {}
 _inlined: dict[str, Any] = {}
 _cases: dict[str, list[str]] = {}
 """The functions that each `dispatching` one chooses among."""
@@ -70,15 +70,22 @@ def _register(function: Callable[..., Any]) -> None:
 def compiled(function: Function) -> Function:
     """A function that only compiled code calls. Its annotations are its signature."""
     _register(function)
-    _externals[function.__name__] = types.ExternalFunction(_symbol(function), _signature(function))
-    return cast(Function, _externals[function.__name__])
+
+    def call(context: Any, builder: Llvm, signature: Any, arguments: list[Llvm]) -> Llvm:
+        """In numba's own convention, since its wrapper for C's would be a second call. Nothing here raises."""
+        kinds = signature.return_type, signature.args
+        callee = cgutils.get_or_insert_function(
+            builder.module, context.call_conv.get_function_type(*kinds), _symbol(function)
+        )
+        return context.call_conv.call_function(builder, callee, *kinds, arguments)[1]
+
+    return cast(Function, intrinsic_for(_signature(function), call))
 
 
 def inlined(function: Function) -> Function:
     """A small function that becomes part of its callers."""
     _register(function)
-    jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)
-    _inlined[function.__name__] = jit(function)
+    _inlined[function.__name__] = numba.njit(forceinline=True, **_UNWRAPPED)(function)
     return cast(Function, _inlined[function.__name__])
 
 
@@ -105,11 +112,7 @@ def dispatching(table: dict[int, Any]) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         _register(function)
         _cases[function.__name__] = [case.__name__ for case in table.values()]
-
-        def typer(_: Any, code: Any, machine: Any, group: Any, thread: Any, frame: Any, pc: Any) -> Any:
-            return _signature(function), build
-
-        return cast(Function, intrinsic(typer))
+        return cast(Function, intrinsic_for(_signature(function), build))
 
     return decorate
 
@@ -128,7 +131,8 @@ def load(entry: Function) -> Function:
                 _compile_once(function)
             else:
                 pieces.append(_compile(function))
-        pieces.append(_compile(entry))
+        native = numba.cfunc(_signature(entry), **OPTIONS)(entry)
+        pieces.append(_linked(entry, native.native_name, native._library))
         try:
             cache.write(key, marshal.dumps(pieces))
         except OSError as error:
@@ -161,10 +165,14 @@ def _compile_once(function: Callable[..., Any]) -> None:
 
 
 def _compile(function: Callable[..., Any]) -> _Piece:
+    (native,) = numba.njit(_signature(function), **_UNWRAPPED)(function).overloads.values()
+    return _linked(function, native.fndesc.llvm_func_name, native.library)
+
+
+def _linked(function: Callable[..., Any], native_name: str, library: Any) -> _Piece:
     """It is linked at once, since its callers cannot be compiled without its address."""
-    native = numba.cfunc(_signature(function), **OPTIONS)(function)
-    *_, (object_file, _) = native._library.serialize_using_object_code()
-    piece = _symbol(function), native.native_name, object_file
+    *_, (object_file, _) = library.serialize_using_object_code()
+    piece = _symbol(function), native_name, object_file
     _link(*piece)
     return piece
 

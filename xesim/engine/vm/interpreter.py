@@ -112,6 +112,14 @@ def _count(machine: Machine, group: Group, thread: Thread, frame: int, pc: int) 
 
 
 @inlined
+def _count_several(machine: Machine, group: Group, thread: Thread, frame: int, pc: int) -> int:
+    step = steps.count_at(pc)
+    for index in range(step.burst):
+        state.count_visit(group, machine.tallies + step.tallies + index * state.TALLY_BYTES)
+    return _next(pc)
+
+
+@inlined
 def _barrier(machine: Machine, group: Group, thread: Thread, frame: int, pc: int) -> int:
     following = _count(machine, group, thread, frame, pc)
     barriers.meet_all(machine, group, thread, steps.sync_at(pc))
@@ -165,6 +173,11 @@ def _report_if(machine: Machine, group: Group, thread: Thread, frame: int, pc: i
 
 @inlined
 def _log(machine: Machine, group: Group, thread: Thread, frame: int, pc: int) -> int:
+    step = steps.note_at(pc)
+    tally = state.tally_at(machine.tallies + step.tallies)
+    if tally.count >= step.limit:
+        tally.count += 1
+        return _next(pc)
     return _next(pc) if notes.record(machine, group, frame, pc) else _stop(thread, pc, state.LOG_FULL)
 
 
@@ -200,7 +213,7 @@ def _host(machine: Machine, group: Group, thread: Thread, frame: int, pc: int) -
         steps.ARRIVE: _arrive,
         steps.WAIT: _wait,
         steps.FENCE: _fence,
-        steps.COUNT: _count,
+        steps.COUNT: _count_several,
         steps.REPORT: _report_if,
         steps.RECORD: _log,
         steps.YIELD: _yield,

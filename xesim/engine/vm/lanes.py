@@ -7,11 +7,22 @@ from xesim.engine.vm.atomics import update
 from xesim.engine.vm.bounds import FAR, begin_flight, clamp, host_of, memory_of, note_read, wrapped
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import alignment_mask, count_rows, inspect, traffic_of
-from xesim.engine.vm.ledger import LISTED_LANES, PLACE_BYTES, TABLE_BYTES, enter, has_room, is_kept, ledger_of
+from xesim.engine.vm.ledger import TABLE_BYTES, enter, has_room, is_kept, ledger_of
 from xesim.engine.vm.plain import is_all_zero, look_ahead
-from xesim.engine.vm.primitives import WORD, Record, accessor, address_of, copy, fill, read8, read64, write32
+from xesim.engine.vm.primitives import WORD, Record, accessor, address_of, copy, fill, read8, read64
 from xesim.engine.vm.registers import move_listed
 from xesim.engine.vm.state import Group, Machine, Memory, Thread, flight_at
+from xesim.engine.vm.vectors import (
+    FLAGS_AT_ONCE,
+    MOST_LANES,
+    count_of,
+    first_of,
+    flags_at,
+    highest_of,
+    list_distances,
+    lowest_of,
+    strays,
+)
 from xesim.hardware.dtypes import POISON
 
 _LONGEST_SPAN = 1 << 31
@@ -20,7 +31,10 @@ _SCANNED_SPAN = 512
 
 
 class Pattern(Record):
-    """Where the enabled lanes of a message go. A table follows: each lane's distance from `start`, or else -1."""
+    """Where the enabled lanes of a message go.
+
+    Unless they are one run of units, a table follows: each lane's distance from `start`, or else -1.
+    """
 
     count: int
     """How many are enabled; or 0 if the message must go the long way."""
@@ -75,37 +89,40 @@ def send_lanes(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
     return brings_nothing and is_all_zero(data, step.data_bytes) != 0
 
 
+@inlined
+def _enabled_lanes(step: steps.Lanes, frame: int) -> int:
+    """A bit for each. None, if there are more than a message can have."""
+    enabled, lane = 0, step.lanes if step.lanes <= MOST_LANES else 0
+    while lane % FLAGS_AT_ONCE:
+        lane -= 1
+        enabled = enabled << 1 | (read8(frame + step.predicates + lane) != 0)
+    while lane:
+        lane -= FLAGS_AT_ONCE
+        enabled = enabled << FLAGS_AT_ONCE | flags_at(frame + step.predicates + lane)
+    return enabled
+
+
 @compiled
 def _survey(pattern: Pattern, memory: Memory, step: steps.Lanes, frame: int) -> None:
-    """Its loops have no branches, so that they become vector code."""
-    offsets, predicates, lanes, unit = frame + step.offsets, frame + step.predicates, step.lanes, step.unit
-    nbytes, table = unit * step.vector, address_of(pattern) + _TABLE
-    lowest, highest = read64(offsets), read64(offsets + WORD * (lanes - 1))
-    first, count, pitch, grain = 0, lanes, unit, unit * (lanes > 1)
-    differences = highest - lowest - (lanes - 1) * unit | step.vector - 1
-    for lane in range(0 if differences else lanes):
-        differences |= read64(offsets + WORD * lane) - lowest - lane * unit | (read8(predicates + lane) == 0)
+    offsets, enabled, nbytes = frame + step.offsets, _enabled_lanes(step, frame), step.unit * step.vector
     pattern.count = 0
-    if differences:
-        if lanes > LISTED_LANES:
-            return
-        lowest, highest, first, count = FAR, -FAR, lanes, 0
-        for lane in range(lanes):
-            offset, is_on = read64(offsets + WORD * lane), read8(predicates + lane) != 0
-            lowest, highest = min(lowest, offset if is_on else FAR), max(highest, offset if is_on else -FAR)
-            first, count = min(first, lane if is_on else lanes), count + is_on
-        pitch = read64(offsets + WORD * (first + 1)) - lowest if count > 1 else nbytes
-        differences = grain = 0
-        for lane in range(lanes):
-            distance, is_on = read64(offsets + WORD * lane) - lowest, read8(predicates + lane) != 0
-            differences |= distance - (lane - first) * pitch | (lane >= first + count) if is_on else 0
-            grain |= distance if is_on else 0
-            write32(table + PLACE_BYTES * lane, distance if is_on else -1)
+    if not enabled:
+        return
+    first, count = first_of(enabled), count_of(enabled)
+    lowest = read64(offsets + WORD * first)
+    pitch = read64(offsets + WORD * (first + 1)) - lowest if count > 1 else nbytes
+    is_even = enabled >> first == (1 << count) - 1 and nbytes <= pitch < _LONGEST_SPAN
+    if is_even and not strays(offsets, enabled, lowest - first * pitch, pitch):
+        highest, grain = lowest + (count - 1) * pitch, pitch * (count > 1)
+    else:
+        lowest, highest, pitch, grain = lowest_of(offsets, enabled), highest_of(offsets, enabled), 0, 0
+    if pitch != step.unit:
+        grain = list_distances(address_of(pattern) + _TABLE, offsets, enabled, lowest)
     start = wrapped(wrapped(clamp(read64(frame + step.offset), -FAR, FAR), step.wraps) + lowest, step.wraps)
     is_near = -FAR < lowest <= highest < FAR and highest - lowest < _LONGEST_SPAN
     if is_near and 0 <= start <= memory.size - nbytes - (highest - lowest) and not memory.gap_axes:
         pattern.count, pattern.first, pattern.start, pattern.span = count, first, start, highest - lowest
-        pattern.pitch, pattern.grain = 0 if differences or pitch < nbytes else pitch, grain
+        pattern.pitch, pattern.grain = pitch, grain
 
 
 @compiled

@@ -8,14 +8,15 @@ from xesim.engine.vm.knowledge import EPOCH_BYTES, arena_at
 from xesim.engine.vm.primitives import Record, accessor, address_of, copy, fill, read32
 from xesim.engine.vm.state import STALE, Flight, Group, Machine, Memory, Thread, memory_at
 from xesim.engine.vm.steps import is_atomic
+from xesim.engine.vm.vectors import MOST_LANES
 
 # Beside a message's actions.
 UNDEFINED = -1  # bytes that the store before it left undefined
 FENCED = -2  # a global fence, which touches nothing and is kept to explain a race
 
-LISTED_LANES, PLACE_BYTES = 32, 4
-"""The most entries in a record's table of places, and the size of each."""
-TABLE_BYTES = LISTED_LANES * PLACE_BYTES
+PLACE_BYTES = 4
+TABLE_BYTES = MOST_LANES * PLACE_BYTES
+"""Of the longest table of places that a record can have."""
 
 
 class Ledger(Record):
@@ -227,15 +228,12 @@ def enter(
             goes_on = stride == last.pitch if last.is_series else last.rows == 1 and stride >= nbytes
             is_same = last.repeats == 1 and last.order == group.events and last.register == register
             is_same &= last.filling == flight.filling
-            if (
-                goes_on and is_same and rows == 1 and not is_listed | memory.in_slm
-            ):  # and so does one that walks an array
+            is_one_run = rows == 1 and not is_listed
+            if goes_on and is_same and is_one_run and not memory.in_slm:  # and so does one that walks an array
                 last.rows, last.pitch, last.is_series = last.rows + 1, stride, 1
                 ledger.grain, ledger.merged = ledger.grain | stride, ledger.merged + 1
                 return
-            if (
-                last.is_series and stride == 0 and rows == 1 and not last.blocks | is_listed
-            ):  # its last step begins a poll
+            if last.is_series and stride == 0 and is_one_run and not last.blocks:  # its last step begins a poll
                 last.rows, ledger.merged, repeats = last.rows - 1, ledger.merged - 1, 2
                 flight.filling *= last.filling == flight.filling
     if ledger.count and touch_at(ledger.records + (ledger.count - 1) * TOUCH_BYTES).role != role:

@@ -28,8 +28,7 @@ def report(machine: Machine, group: Group, frame: int, pc: int) -> None:
 def record(machine: Machine, group: Group, frame: int, pc: int) -> bool:
     """Adds an entry to the log, unless the log needs more room first."""
     step = steps.note_at(pc)
-    tally = state.tally_at(machine.tallies + step.tallies)
-    if tally.count < step.limit and not machine.log_closed:
+    if not machine.log_closed:
         if machine.log_cursor + step.entry_bytes > machine.log_end:
             return False
         entry = state.entry_at(machine.log_cursor)
@@ -38,5 +37,5 @@ def record(machine: Machine, group: Group, frame: int, pc: int) -> bool:
         group.events += 1
         _copy_values(machine.log_cursor + state.ENTRY_BYTES, frame, pc)
         machine.log_cursor += step.entry_bytes
-    tally.count += 1
+    state.tally_at(machine.tallies + step.tallies).count += 1
     return True

@@ -9,6 +9,7 @@ from xesim.engine.vm.inspection import LINE_SHIFT, count_rows, surface_faults, t
 from xesim.engine.vm.ledger import enter, has_room, is_kept, ledger_of
 from xesim.engine.vm.primitives import WORD, address_of, call, copy, prefetch, read8, read32, read64
 from xesim.engine.vm.state import Group, Machine, Memory, Thread, flight_at, tally_at
+from xesim.engine.vm.vectors import BYTES_AT_ONCE, has_bits
 from xesim.hardware.block2d import SURFACE_LIMIT
 
 _CACHED_BYTES = 1 << 20
@@ -106,12 +107,13 @@ def add_rows(machine: Machine, group: Group, thread: Thread, pc: int) -> int:
 @compiled
 def is_all_zero(address: int, nbytes: int) -> bool:
     """Of shadows: a store with nothing undefined in it needs no scan."""
-    bits = 0
-    for word in range(nbytes // WORD):
-        bits |= read64(address + word * WORD)
-    for byte in range(nbytes & -WORD, nbytes):
-        bits |= read8(address + byte)
-    return bits == 0
+    while nbytes >= BYTES_AT_ONCE and not has_bits(address):
+        address, nbytes = address + BYTES_AT_ONCE, nbytes - BYTES_AT_ONCE
+    while nbytes >= WORD and not read64(address):
+        address, nbytes = address + WORD, nbytes - WORD
+    while nbytes and not read8(address):
+        address, nbytes = address + 1, nbytes - 1
+    return nbytes == 0
 
 
 @inlined

@@ -6,6 +6,7 @@ Array views cost several times what the work does, so compiled code is only ever
 from __future__ import annotations
 
 import ctypes
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -66,7 +67,7 @@ def accessor(record: type[RecordType]) -> Callable[[int], RecordType]:
 
     def typer(_: Any, address: Any) -> Any:
         def build(context: Any, builder: Llvm, _: Any, args: Any) -> Llvm:
-            return _pointer(builder, args[0], context.get_value_type(numba_type).pointee)
+            return pointer_to(builder, args[0], context.get_value_type(numba_type).pointee)
 
         return numba_type(types.int64), build
 
@@ -80,17 +81,31 @@ def _type_address_of(_: Any, record: Any) -> Any:
 address_of: Callable[[Record], int] = intrinsic(_type_address_of)
 
 
-def _signature(result: Any, arity: int, build: Callable[..., Llvm]) -> Any:
-    """Types an intrinsic whose arguments are all int64."""
+def intrinsic_for(signature: Any, generate: Callable[..., Llvm]) -> Any:
+    """A function for compiled code to call, each use of which numba has `generate` write."""
 
-    def codegen(context: Any, builder: Llvm, _: Any, args: Any) -> Llvm:
+    def typer(*_: Any) -> Any:
+        return signature, generate
+
+    names = (f"argument_{index}" for index in range(1 + len(signature.args)))  # the first is numba's own
+    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+    typer.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return intrinsic(typer)
+
+
+def primitive(build: Callable[..., Llvm]) -> Any:
+    """The same for `build(builder, *integers)`, which gives an integer unless it is annotated to give None."""
+    described = inspect.signature(build)
+    result = types.void if described.return_annotation == "None" else types.int64
+
+    def generate(context: Any, builder: Llvm, _: Any, args: Any) -> Llvm:
         value = build(builder, *args)
         return context.get_dummy_value() if result is types.void else value
 
-    return result(*[types.int64] * arity), codegen
+    return intrinsic_for(result(*[types.int64] * (len(described.parameters) - 1)), generate)
 
 
-def _pointer(builder: Llvm, address: Llvm, element: Llvm = I8) -> Llvm:
+def pointer_to(builder: Llvm, address: Llvm, element: Llvm = I8) -> Llvm:
     """numba optimises an inlined function again after making its machine code, which may have turned `base + index`
     into the pointer `index`, plus `base`. LLVM must not conclude that the index is never zero.
     """
@@ -100,16 +115,16 @@ def _pointer(builder: Llvm, address: Llvm, element: Llvm = I8) -> Llvm:
 
 def _reader(element: Llvm) -> Callable[[int], int]:
     def build(builder: Llvm, address: Llvm) -> Llvm:
-        return builder.sext(builder.load(_pointer(builder, address, element), align=1), I64)
+        return builder.sext(builder.load(pointer_to(builder, address, element), align=1), I64)
 
-    return cast(Callable[[int], int], intrinsic(lambda _, address: _signature(types.int64, 1, build)))
+    return cast(Callable[[int], int], primitive(build))
 
 
 def _writer(element: Llvm) -> Callable[[int, int], None]:
     def build(builder: Llvm, address: Llvm, value: Llvm) -> None:
-        builder.store(builder.trunc(value, element), _pointer(builder, address, element), align=1)
+        builder.store(builder.trunc(value, element), pointer_to(builder, address, element), align=1)
 
-    return cast(Callable[[int, int], None], intrinsic(lambda _, address, value: _signature(types.void, 2, build)))
+    return cast(Callable[[int, int], None], primitive(build))
 
 
 read8, read32, read64 = _reader(I8), _reader(I32), _reader(I64)
@@ -131,7 +146,7 @@ def _each_size(builder: Llvm, nbytes: Llvm, usual: tuple[int, ...]) -> Iterator[
 
 
 def _build_copy(builder: Llvm, target: Llvm, source: Llvm, nbytes: Llvm) -> None:
-    pointers = _pointer(builder, target), _pointer(builder, source)
+    pointers = pointer_to(builder, target), pointer_to(builder, source)
     for size in _each_size(builder, nbytes, (1, 2, 4, 8, 16, 32, 64)):
         cgutils.raw_memmove(builder, *pointers, size, 1)
 
@@ -145,7 +160,7 @@ def _build_copy_rows(
                 builder.add(start, builder.mul(loop.index, pitch))
                 for start, pitch in ((target, target_pitch), (source, source_pitch))
             ]
-            cgutils.raw_memcpy(builder, *(_pointer(builder, each) for each in places), size, 1)
+            cgutils.raw_memcpy(builder, *(pointer_to(builder, each) for each in places), size, 1)
 
 
 def _build_copy_listed(
@@ -154,65 +169,52 @@ def _build_copy_listed(
     is_outward, room = builder.icmp_signed("!=", out, I64(0)), builder.sub(most, least)
     for size in _each_size(builder, nbytes, (1, 2, 4, 8)):
         with cgutils.for_range(builder, count) as loop:
-            place = builder.sext(builder.load(builder.gep(_pointer(builder, table, I32), [loop.index]), align=1), I64)
+            place = builder.sext(builder.load(builder.gep(pointer_to(builder, table, I32), [loop.index]), align=1), I64)
             with builder.if_then(builder.icmp_unsigned("<=", builder.sub(place, least), room), likely=True):
                 near, far = builder.add(pieces, builder.mul(loop.index, size)), builder.add(whole, place)
                 ends = builder.select(is_outward, far, near), builder.select(is_outward, near, far)
-                cgutils.raw_memmove(builder, *(_pointer(builder, each) for each in ends), size, 1)
+                cgutils.raw_memmove(builder, *(pointer_to(builder, each) for each in ends), size, 1)
 
 
 def _build_prefetch(builder: Llvm, address: Llvm) -> None:
     kind = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0i8")
-    builder.call(function, [_pointer(builder, address), I32(0), I32(2), I32(1)])
+    builder.call(function, [pointer_to(builder, address), I32(0), I32(2), I32(1)])
 
 
 def _build_fill(builder: Llvm, target: Llvm, byte: Llvm, nbytes: Llvm) -> None:
-    cgutils.memset(builder, _pointer(builder, target), nbytes, builder.trunc(byte, I8))
+    cgutils.memset(builder, pointer_to(builder, target), nbytes, builder.trunc(byte, I8))
 
 
-def _build_call(builder: Llvm, body: Llvm, *args: Llvm) -> None:
-    builder.call(_pointer(builder, body, ir.FunctionType(ir.VoidType(), [I64] * len(args))), args)
+def _build_call(builder: Llvm, body: Llvm, result: Llvm, a: Llvm, b: Llvm, c: Llvm, count: Llvm) -> None:
+    args = result, a, b, c, count
+    builder.call(pointer_to(builder, body, ir.FunctionType(ir.VoidType(), [I64] * len(args))), args)
 
 
 def _build_fetch_add(builder: Llvm, counter: Llvm, amount: Llvm) -> Llvm:
-    return builder.atomic_rmw("add", _pointer(builder, counter, I64), amount, "seq_cst")
+    return builder.atomic_rmw("add", pointer_to(builder, counter, I64), amount, "seq_cst")
 
 
 def _build_read_shared(builder: Llvm, counter: Llvm) -> Llvm:
-    return builder.load_atomic(_pointer(builder, counter, I64), "seq_cst", WORD)
+    return builder.load_atomic(pointer_to(builder, counter, I64), "seq_cst", WORD)
 
 
 def _build_advance(builder: Llvm, counter: Llvm, expected: Llvm, following: Llvm) -> Llvm:
-    outcome = builder.cmpxchg(_pointer(builder, counter, I64), expected, following, "seq_cst")
+    outcome = builder.cmpxchg(pointer_to(builder, counter, I64), expected, following, "seq_cst")
     return builder.zext(builder.extract_value(outcome, 1), I64)
 
 
-copy: Callable[[int, int, int], None] = intrinsic(
-    lambda _, target, source, nbytes: _signature(types.void, 3, _build_copy)
-)
-copy_rows: Callable[[int, int, int, int, int, int], None] = intrinsic(
-    lambda _, target, target_pitch, source, source_pitch, nbytes, rows: _signature(types.void, 6, _build_copy_rows)
-)
-copy_listed: Callable[[int, int, int, int, int, int, int, int], None] = intrinsic(
-    lambda _, pieces, whole, table, count, nbytes, least, most, out: _signature(types.void, 8, _build_copy_listed)
-)
-prefetch: Callable[[int], None] = intrinsic(lambda _, address: _signature(types.void, 1, _build_prefetch))
+copy: Callable[[int, int, int], None] = primitive(_build_copy)
+copy_rows: Callable[[int, int, int, int, int, int], None] = primitive(_build_copy_rows)
+copy_listed: Callable[[int, int, int, int, int, int, int, int], None] = primitive(_build_copy_listed)
+prefetch: Callable[[int], None] = primitive(_build_prefetch)
 """Asks for a cache line. Any address is safe."""
-fill: Callable[[int, int, int], None] = intrinsic(
-    lambda _, target, byte, nbytes: _signature(types.void, 3, _build_fill)
-)
-call: Callable[[int, int, int, int, int, int], None] = intrinsic(
-    lambda _, body, result, a, b, c, count: _signature(types.void, 6, _build_call)
-)
+fill: Callable[[int, int, int], None] = primitive(_build_fill)
+call: Callable[[int, int, int, int, int, int], None] = primitive(_build_call)
 """Calls an op body."""
-fetch_add: Callable[[int, int], int] = intrinsic(
-    lambda _, counter, amount: _signature(types.int64, 2, _build_fetch_add)
-)
+fetch_add: Callable[[int, int], int] = primitive(_build_fetch_add)
 """Adds to a counter that workers share, and gives what it held."""
-read_shared: Callable[[int], int] = intrinsic(lambda _, counter: _signature(types.int64, 1, _build_read_shared))
+read_shared: Callable[[int], int] = primitive(_build_read_shared)
 """Reads such a counter. All that a worker did before it last changed the counter can then be seen."""
-advance: Callable[[int, int, int], int] = intrinsic(
-    lambda _, counter, expected, following: _signature(types.int64, 3, _build_advance)
-)
+advance: Callable[[int, int, int], int] = primitive(_build_advance)
 """Changes such a counter if it holds what is expected, and says whether it did."""

@@ -36,15 +36,22 @@ def note_lap(thread: Thread, pc: int) -> None:
 
 
 @inlined
+def _mixed(bits: int) -> int:
+    return (bits ^ bits >> 32 & 0xFFFFFFFF) * SCRAMBLE
+
+
+@inlined
 def _digest(frame: int, pc: int) -> int:
     digest = 0
     for index in range(steps.lap_at(pc).count):
         row = pc + steps.LAP_BYTES + 2 * WORD * index
         start, nbytes = frame + read64(row), read64(row + WORD)
-        for at in range(start, start + (nbytes & -WORD), WORD):
-            digest = (digest ^ digest >> 32) * SCRAMBLE + read64(at)
+        words = 0
+        for word in range(nbytes // WORD):  # no word waits for the last, as a compiled kernel's variables are long
+            words += _mixed(_mixed(read64(start + WORD * word)) + word)
+        digest = _mixed(digest) + words
         for at in range(start + (nbytes & -WORD), start + nbytes):
-            digest = (digest ^ digest >> 32) * SCRAMBLE + read8(at)
+            digest = _mixed(digest) + read8(at)
     return digest
 
 

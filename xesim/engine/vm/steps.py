@@ -184,7 +184,7 @@ class Lanes(Send):
 
 
 class Sync(Step):
-    """A barrier, a fence, or a step that only counts its visits."""
+    """A barrier or a fence."""
 
     site: int
     tallies: int
@@ -194,6 +194,14 @@ class Sync(Step):
     consumers: int
     effects: int
     """Of a fence, or of the one that is part of a barrier."""
+
+
+class Count(Step):
+    """Only counts its visits, for `burst` sites whose tallies follow each other."""
+
+    site: int
+    tallies: int
+    burst: int
 
 
 class Note(Step):
@@ -219,6 +227,7 @@ send_at = accessor(Send)
 block_2d_at = accessor(Block2d)
 lanes_at = accessor(Lanes)
 sync_at = accessor(Sync)
+count_at = accessor(Count)
 note_at = accessor(Note)
 
 EVALUATE_BYTES, MOVE_BYTES, LAP_BYTES, NOTE_BYTES = Evaluate.SIZE, Move.SIZE, Lap.SIZE, Note.SIZE
