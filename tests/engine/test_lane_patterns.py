@@ -31,7 +31,7 @@ def draw_lanes(rng, lanes):
 class Case:
     def __init__(self, seed):
         self.rng = rng = np.random.default_rng(seed)
-        self.lanes, self.vector = int(rng.choice([1, 8, 16, 32, 32])), int(rng.choice([1, 1, 2, 4]))
+        self.lanes, self.vector = int(rng.choice([1, 8, 16, 24, 32, 32])), int(rng.choice([1, 1, 2, 4]))
         self.dtype = UNSIGNED[int(rng.choice([1, 2, 4, 4, 8]))]
         self.nbytes = self.vector * self.dtype.itemsize
         self.memory = rng.integers(256, size=(SLOTS, self.vector)).astype(self.dtype.dtype)

@@ -75,10 +75,23 @@ def update(machine: Machine, group: Group, thread: Thread, flight: Flight, base:
         )
         found, left = word_at(flight.data + register, step.unit), word_at(word, step.unit)
         has_changed |= found != left
-        if step.is_queued:
-            group.polled, group.polled_bytes, group.polled_value = word, step.unit, left
+        note_word(group, step, word)
         if is_heard:
             has_learnt |= bool(_hand_over(machine, group, thread, memory.in_slm, word, found, left, step.role))
+    note_outcome(group, flight, step, has_changed)
+    return has_learnt
+
+
+@inlined
+def note_word(group: Group, step: steps.Lanes, word: int) -> None:
+    """The last that a global atomic went to is what its group may be waiting on."""
+    if step.is_queued:
+        group.polled, group.polled_bytes, group.polled_value = word, step.unit, word_at(word, step.unit)
+
+
+@inlined
+def note_outcome(group: Group, flight: Flight, step: steps.Lanes, has_changed: bool) -> None:
+    """An atomic's part in a race depends on whether it changed memory."""
     if has_changed:
         group.is_quiet = 0
         if step.role == steps.FETCH and not step.decides:  # that it came last is luck, unless the thread checks
@@ -87,7 +100,6 @@ def update(machine: Machine, group: Group, thread: Thread, flight: Flight, base:
         flight.role = steps.PEEK
         if step.role == steps.CLAIM and step.is_queued:
             group.retries = RETRY_TURNS
-    return has_learnt
 
 
 @compiled

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from xesim.engine.vm import state, steps
-from xesim.engine.vm.atomics import update
+from xesim.engine.vm.atomics import note_outcome, note_word, word_at
 from xesim.engine.vm.bounds import FAR, begin_flight, clamp, host_of, memory_of, note_read, wrapped
 from xesim.engine.vm.compilation import compiled, inlined
 from xesim.engine.vm.inspection import alignment_mask, count_rows, inspect, traffic_of
-from xesim.engine.vm.ledger import TABLE_BYTES, enter, has_room, is_kept, ledger_of
+from xesim.engine.vm.ledger import PLACE_BYTES, TABLE_BYTES, enter, has_room, is_kept, ledger_of
 from xesim.engine.vm.plain import is_all_zero, look_ahead
-from xesim.engine.vm.primitives import WORD, Record, accessor, address_of, copy, fill, read8, read64
+from xesim.engine.vm.primitives import WORD, Record, accessor, address_of, call, copy, fill, read8, read32, read64
 from xesim.engine.vm.registers import move_listed
-from xesim.engine.vm.state import Group, Machine, Memory, Thread, flight_at
+from xesim.engine.vm.state import Flight, Group, Machine, Memory, Thread, flight_at
 from xesim.engine.vm.vectors import (
     FLAGS_AT_ONCE,
     MOST_LANES,
@@ -33,7 +33,7 @@ _SCANNED_SPAN = 512
 class Pattern(Record):
     """Where the enabled lanes of a message go.
 
-    Unless they are one run of units, a table follows: each lane's distance from `start`, or else -1.
+    Unless they load or store one run of units, a table follows: each lane's distance from `start`, or else -1.
     """
 
     count: int
@@ -116,7 +116,7 @@ def _survey(pattern: Pattern, memory: Memory, step: steps.Lanes, frame: int) -> 
         highest, grain = lowest + (count - 1) * pitch, pitch * (count > 1)
     else:
         lowest, highest, pitch, grain = lowest_of(offsets, enabled), highest_of(offsets, enabled), 0, 0
-    if pitch != step.unit:
+    if pitch != step.unit or steps.is_atomic(step.action):
         grain = list_distances(address_of(pattern) + _TABLE, offsets, enabled, lowest)
     start = wrapped(wrapped(clamp(read64(frame + step.offset), -FAR, FAR), step.wraps) + lowest, step.wraps)
     is_near = -FAR < lowest <= highest < FAR and highest - lowest < _LONGEST_SPAN
@@ -145,8 +145,7 @@ def _account(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
     if machine.checking and not _count_simply(pattern, memory, step, tallies):
         inspect(group, flight, tallies, base, frame, pc)
     if is_atomic:
-        fill(flight.data, POISON, step.data_bytes)
-        update(machine, group, thread, flight, base, step)
+        _update_listed(group, flight, pattern, step, frame)
     note_read(thread, flight.role, step.site, flight.buffer, pattern.start)
     if is_recorded:
         register, nbytes, rows, pitch = pattern.first * step.unit, step.unit, pattern.count, pattern.pitch
@@ -158,6 +157,22 @@ def _account(machine: Machine, group: Group, thread: Thread, pc: int) -> bool:
         enter(machine, group, thread, flight, step.action, pattern.start, register, nbytes, rows, pitch, step.unit)
         flight.places = 0
     return True
+
+
+@inlined
+def _update_listed(group: Group, flight: Flight, pattern: Pattern, step: steps.Lanes, frame: int) -> None:
+    """Performs an atomic that hands nothing over, with its lanes in rising order."""
+    fill(flight.data, POISON, step.data_bytes)
+    host, body, unit, word, changes = flight.host + pattern.start, step.body, step.unit, 0, 0
+    found, values, expected = flight.data, frame + step.value, frame + step.expected
+    for lane in range(step.lanes):
+        place, register = read32(address_of(pattern) + _TABLE + PLACE_BYTES * lane), lane * unit
+        if place >= 0:
+            word = host + place
+            call(body, found + register, word, values + register, expected + register, 1)
+            changes = changes or word_at(found + register, unit) ^ word_at(word, unit)
+    note_word(group, step, word)
+    note_outcome(group, flight, step, changes != 0)
 
 
 @inlined
