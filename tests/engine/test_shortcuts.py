@@ -38,6 +38,19 @@ def test_compiled_short_steps_give_the_bits_of_plain_python(case, monkeypatch, s
         assert output.tobytes() == plain.outputs[name].tobytes()
 
 
+def test_short_steps_outside_loops_are_compiled_only_for_very_many_threads(stretches):
+    @xe.kernel
+    def mix(item, out):
+        at = out + 16 * item.get_group_linear_id()
+        xe.store_block(at, (xe.load_block(at, 16) * 5 + 1) ^ 7)
+
+    for groups, is_compiled in ((50_000, False), (300_000, True)):
+        out = np.arange(16 * groups, dtype=np.int32)
+        xe.launch(mix, out, groups=groups, workers=1, check="off")
+        assert (out == (np.arange(out.size) * 5 + 1) ^ 7).all()
+        assert bool(stretches) == is_compiled
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_short_steps_are_compiled_in_the_middle_of_a_long_launch_and_not_for_a_short_one(workers, stretches):
     @xe.kernel

@@ -152,10 +152,10 @@ class _Launch:
         return worker
 
     def run(self, worker: Worker, fuel: int) -> int:
-        code = self._executable.code
-        worker.machine.entry = code.find_entry()
+        code, machine = self._executable.code, worker.machine
+        machine.entry, finished = code.find_entry(), machine.finished_groups
         status = worker.run(fuel)
-        code.note_spent(fuel - worker.machine.fuel)
+        code.note_spent(fuel - machine.fuel, (machine.finished_groups - finished) * machine.threads)
         return status
 
     def goes_on(self, worker: Worker, status: int) -> bool:

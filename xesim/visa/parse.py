@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from xesim import limits
 from xesim.hardware.dtypes import bool_, uint16, uint32
+from xesim.ir.collector import without_collecting
 from xesim.visa.errors import ListingError, NotModelledError
 from xesim.visa.parse_names import Declared, Scopes, find_type
 from xesim.visa.parse_opcodes import WITHOUT_EFFECT, find_forms
@@ -37,6 +38,7 @@ _SIZES = (1, 2, 4, 8, 16, 32)
 _CHANNELS = 32
 
 
+@without_collecting()
 def parse(text: str, register_bytes: int) -> Unit:
     """The one kernel or stack function in `text`, for a GPU whose registers have `register_bytes`.
 

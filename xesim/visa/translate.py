@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from xesim.hardware.dtypes import uint8, uint64
 from xesim.ir import operations as ops
+from xesim.ir.collector import without_collecting
 from xesim.ir.program import Compiled, Program
 from xesim.ir.simplify import drop_unused
 from xesim.visa import arithmetic, blocks, dpas, lanes, named_barriers, older_messages, raw_sends, sync
@@ -32,6 +33,7 @@ _HANDLERS: dict[str, Callable[[Step], None]] = {
 }
 
 
+@without_collecting()
 def translate(code: Code, setup: Setup) -> Program:
     """Whatever it does not model is a `NotModelledError`, even where no thread would come."""
     parameters, segments = Parameters.of(setup), find_segments(write_out(code))

@@ -30,6 +30,7 @@ from xesim.engine.vm.primitives import WORD
 from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import TraceError
 from xesim.hardware.layouts import round_up
+from xesim.ir.collector import without_collecting
 from xesim.ir.operations import SendAtomic
 from xesim.ir.program import Instruction, Label, Origin, Program, instructions
 from xesim.ir.simplify import drop_unused, rewrite
@@ -82,6 +83,7 @@ def assemble(program: Program, options: Options, parameters: Sequence[Array], gr
     return versions.executables[options, followed]
 
 
+@without_collecting()
 def _assemble(program: Program, options: Options, followed: frozenset[Value]) -> Executable:
     body = rewrite(program.body, lambda each: [] if is_off(each, options) or is_needless(each, followed) else [each])
     body, atomics = drop_unused(body), []
@@ -114,10 +116,10 @@ def _assemble(program: Program, options: Options, followed: frozenset[Value]) ->
         assert value.data is not None
         preset[start : start + value.nbytes] = value.data.view(np.uint8)
     encoder, loops = Encoder(allocation.offset), survey_loops(program.body)
-    origins = _encode(flat, allocation, encoder, loops)
+    origins, looped = _encode(flat, allocation, encoder, loops)
     encoder.step(steps.Exit, steps.EXIT, fuel=fuel_of(program.body))
     return Executable(
-        Tiers(encoder.finish(), encoder.short_steps),
+        Tiers(encoder.finish(), encoder.short_steps, looped, is_compiled=program.compiled is not None),
         TallyTable(encoder.sites),
         encoder.largest_entry,
         allocation.frame_bytes,
@@ -131,8 +133,8 @@ def _assemble(program: Program, options: Options, followed: frozenset[Value]) ->
 
 def _encode(
     flat: Flat, allocation: Allocation, encoder: Encoder, loops: dict[Label, LoopFacts]
-) -> list[tuple[int, Origin]]:
-    """Encodes the items and links their jumps."""
+) -> tuple[list[tuple[int, Origin]], list[range]]:
+    """Encodes the items and links their jumps. Gives where each came from, and the words of each loop."""
     starts, origins = [], []
     jumps: dict[int, Label] = {}
     for item in flat.items:
@@ -161,4 +163,4 @@ def _encode(
         encoder.words[at + _DISTANCE] = WORD * (labels[label] - at)
         if label in ends:
             encoder.words[at + _END] = WORD * (ends[label] - at)
-    return origins
+    return origins, [range(starts[each.start], starts[each.stop]) for each in flat.loops]

@@ -5,22 +5,23 @@ Most tiles start undefined and are loaded whole, so this follows each byte throu
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 
 import numpy as np
 
 from xesim.hardware.choices import MemSpace
 from xesim.ir import operations as ops
-from xesim.ir.program import Block, Body, If, Instruction, Jump, Label, Node
+from xesim.ir.program import Block, Body, If, Instruction, Jump, Label, Node, variables
 from xesim.ir.values import Region, Value
 
 State = dict[Value, int]
-"""A bit for each byte that may be undefined."""
+"""A bit for each byte of a variable that may be undefined."""
 
 
 def find_doubtful_reads(body: Body, unwritten: frozenset[int] = frozenset()) -> dict[Node, set[Value]]:
     """For each instruction or branch, the operands of which it may read an undefined byte."""
-    analysis = _Analysis(unwritten)
+    analysis = _Analysis(variables(body), unwritten)
     analysis.run(body, {})
     return analysis.doubtful
 
@@ -42,6 +43,7 @@ def may_find_unwritten(op: ops.Send, unwritten: frozenset[int]) -> bool:
     return any(each.index in unwritten for each in op.buffers)
 
 
+@functools.lru_cache(maxsize=1024)
 def _bits(region: Region) -> int:
     if not region.scattered:
         return (1 << region.nbytes) - 1 << region.start
@@ -56,13 +58,15 @@ def _joined(*states: State | None) -> State | None:
     joined = dict(reached[0]) if reached else None
     for each in reached[1:]:
         assert joined is not None
-        joined |= {value: bits | joined.get(value, 0) for value, bits in each.items()}
+        joined |= {value: bits | joined.get(value, 0) for value, bits in each.items() if joined.get(value) != bits}
     return joined
 
 
 class _Analysis:
-    def __init__(self, unwritten: frozenset[int]) -> None:
-        self._unwritten = unwritten
+    def __init__(self, mutable: set[Value], unwritten: frozenset[int]) -> None:
+        self._mutable, self._unwritten = mutable, unwritten
+        self._results: State = {}
+        """The same for the values that are defined once. No path matters to those, so no branch need copy them."""
         self.doubtful: dict[Node, set[Value]] = defaultdict(set)
         self._jumps: dict[Label, State | None] = {}
         self._masked_by: dict[Value, Value] = {}
@@ -74,7 +78,8 @@ class _Analysis:
             if isinstance(node, Instruction):
                 self._instruction(node, state)
             elif isinstance(node, If):
-                self.doubtful[node] |= {node.condition} & state.keys()
+                if node.condition in state or node.condition in self._results:
+                    self.doubtful[node].add(node.condition)
                 state = _joined(self.run(node.then, dict(state)), self.run(node.otherwise, state))
             elif isinstance(node, Jump):
                 self._jumps[node.label], state = _joined(self._jumps.get(node.label), state), None
@@ -90,11 +95,11 @@ class _Analysis:
 
     def _instruction(self, instruction: Instruction, state: State) -> None:
         op, operands, written = instruction.op, instruction.operands, instruction.written
-        doubtful = {each for each in operands[isinstance(op, ops.Insert) :] if each in state}
+        doubtful = {each for each in operands[isinstance(op, ops.Insert) :] if each in state or each in self._results}
         if op == ops.Arithmetic("select") and self._masked_by.get(operands[1]) is operands[0]:
             doubtful.discard(operands[1])  # a gather whose disabled lanes are replaced at once
         is_sliced = isinstance(op, ops.Extract) and not instruction.shift and operands[0] in doubtful
-        if is_sliced and not state[operands[0]] & _bits(op.region):  # type: ignore[attr-defined]
+        if is_sliced and not state.get(operands[0], -1) & _bits(op.region):  # type: ignore[attr-defined]
             doubtful.clear()
         if doubtful:
             self.doubtful[instruction] |= doubtful
@@ -116,6 +121,7 @@ class _Analysis:
         else:
             is_source = isinstance(op, ops.Undefined) and op != ops.ANY_VALUE
             bits = everything * (is_source or (bool(doubtful) and not isinstance(op, ops.Decide)))
-        state[written] = bits
+        known = state if written in self._mutable else self._results
+        known[written] = bits
         if not bits:
-            del state[written]
+            del known[written]

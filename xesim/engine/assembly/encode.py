@@ -26,11 +26,11 @@ from xesim.engine.bodies.stretch import Assignment, is_short
 from xesim.engine.vm import state, steps
 from xesim.engine.vm.primitives import WORD
 from xesim.hardware.choices import MemSpace
-from xesim.hardware.dtypes import UNSIGNED, Array
+from xesim.hardware.dtypes import UNSIGNED, Array, DType
 from xesim.hardware.layouts import round_up
 from xesim.hardware.surface_checks import SURFACE_FAULTS
 from xesim.ir import operations as ops
-from xesim.ir.program import Instruction
+from xesim.ir.program import Instruction, Origin
 from xesim.ir.values import Region, Value
 from xesim.limits import MAX_PRINTS
 
@@ -112,8 +112,8 @@ class Encoder:
         target = self._offset(result) if result else 0
         match op:
             case ops.Arithmetic() | ops.Reduce() | Fused() if result:
-                start, fused = len(self.words), as_fused(instruction)
-                body: Body = _body_of(fused, operands, result)
+                start, shapes = len(self.words), tuple((each.dtype, each.size) for each in (result, *operands))
+                fused, body = _evaluation(op, shapes)
                 self.step(steps.Evaluate, steps.EVALUATE, places, body=body, result=target, count=result.size)
                 if not fused.reduction:
                     self._note_short(start, Assignment(target, fused.expression, tuple(places), result.size))
@@ -278,6 +278,14 @@ class Encoder:
         self.largest_entry = max(self.largest_entry, entry_bytes)
         fields |= self._site(instruction, 1)
         self.step(steps.Note, opcode, table, count=len(values), entry_bytes=entry_bytes, **fields)
+
+
+@functools.lru_cache(maxsize=4096)
+def _evaluation(op: ops.Operation, shapes: tuple[tuple[DType, int], ...]) -> tuple[Fused, Body]:
+    """Of arithmetic whose result and operands have these types and sizes. A large program has few kinds of it."""
+    result, *operands = (Value(*each) for each in shapes)
+    fused = as_fused(Instruction(op, tuple(operands), result, Origin()))
+    return fused, _body_of(fused, tuple(operands), result)
 
 
 def _body_of(op: Fused, operands: tuple[Value, ...], result: Value) -> Body:

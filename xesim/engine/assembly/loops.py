@@ -16,7 +16,7 @@ from xesim.ir.program import Body, If, Instruction, Jump, Label, Loop, Origin, b
 from xesim.ir.values import Value
 from xesim.limits import STEPS_OF_A_MESSAGE, STEPS_OF_AN_ATOMIC
 
-_FUEL_OF_A_STEP = 4
+FUEL_OF_A_STEP = 4
 
 
 @attrs.frozen
@@ -54,7 +54,7 @@ def fuel_of(body: Body) -> int:
     """An estimate of the nanoseconds that it takes to run everything in it once."""
     fuel = 0
     for node in walk(body):
-        fuel += _FUEL_OF_A_STEP
+        fuel += FUEL_OF_A_STEP
         if isinstance(node, Instruction):
             fuel += _bytes_worked_on(node) // 64 + (16 * node.op.dpas_count if isinstance(node.op, ops.Mma) else 0)
     return fuel
@@ -71,7 +71,7 @@ def _steps_of(body: Body) -> int:
     operations = [each.op for each in instructions(body)]
     waits = sum(isinstance(op, (ops.SendAtomic, *SYNC_OPS)) for op in operations)
     transfers = sum(isinstance(op, ops.Transfer) for op in operations)
-    return fuel_of(body) // _FUEL_OF_A_STEP + STEPS_OF_A_MESSAGE * transfers + STEPS_OF_AN_ATOMIC * waits
+    return fuel_of(body) // FUEL_OF_A_STEP + STEPS_OF_A_MESSAGE * transfers + STEPS_OF_AN_ATOMIC * waits
 
 
 def _facts(loop: Loop, number: int, steps: int) -> LoopFacts:
