@@ -15,6 +15,7 @@ def test_the_program_gives_the_report(icpx, request):
     outcome = simulate(build(icpx, request.config.cache.mkdir("faulty-smooth"), SOURCE), arch="bmg")
     assert (outcome.status, outcome.output) == (1, "1\n")
     assert outcome.errors.endswith(REPORT)
+    assert blocks(ROOT / "README.md", "text")[0][1] in REPORT
 
 
 def test_the_mended_program_is_clean(icpx, request):
