@@ -99,6 +99,7 @@ from xesim.lang.messages import (
 from xesim.lang.numeric import Int, Scalar
 from xesim.lang.packing import pack, unpack
 from xesim.lang.pointer import Pointer, local_memory
+from xesim.lang.pointer_table import PointerTable
 from xesim.lang.probe import probe
 from xesim.lang.ranges import Range as range
 from xesim.lang.sync import NamedBarrier, barrier, barrier_arrive, barrier_wait, fence
@@ -175,6 +176,7 @@ __all__ = [
     "OutputCheck",
     "Picture",
     "Pointer",
+    "PointerTable",
     "PrefetchPayload",
     "Probe",
     "Rand",

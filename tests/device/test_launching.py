@@ -7,6 +7,7 @@ import pytest
 
 import xesim as xe
 from tests.device.simple import GRID, ramp, scale
+from tests.launch.test_pointer_tables import doubled, problem
 from xesim.device.lowering import lower
 
 
@@ -84,3 +85,7 @@ def test_a_kernel_that_is_defined_again_is_not_built_again(device, backend):
     before = builds()
     assert xe.cross_check(xe.kernel(scale.__wrapped__), ramp(), ramp(), 2, device=device, **GRID)
     assert (builds().hits, builds().misses) == (before.hits + 1, before.misses)
+
+
+def test_pointers_from_a_table(exact):
+    exact(doubled, *problem(), groups=4)

@@ -60,6 +60,10 @@ class SlmLayout:
         return buffer
 
 
+class ThreadEnded(BaseException):
+    """Unwinds a thread that cannot go on, under `debug=True`."""
+
+
 class Context(abc.ABC):
     """Takes the instructions that the language's operations come to."""
 
@@ -88,6 +92,10 @@ class Context(abc.ABC):
 
     def array_of(self, buffer: Buffer) -> Array:
         raise refusal("memory has no contents while a kernel is traced; load from it, or launch with debug=True")
+
+    def end_thread_if(self, condition: Value) -> None:
+        if condition.data is not None and condition.data[0]:
+            raise ThreadEnded
 
     def placeholder(self, value: Value, shape: tuple[int, ...], spec: str) -> str:
         """The text of a value that is not known yet."""

@@ -11,7 +11,7 @@ import math
 import numbers
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NoReturn, Protocol
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
@@ -26,6 +26,7 @@ from xesim.lang.kernel import Kernel
 from xesim.lang.markers import Guarded, Static
 from xesim.lang.numeric import Scalar
 from xesim.lang.pointer import Geometry, Pointer
+from xesim.lang.pointer_table import PointerTable
 from xesim.lang.tracing.objects import clone, fields_of, rebuilt
 from xesim.lang.typing_rules import type_of_number
 from xesim.runtime import hints
@@ -99,7 +100,7 @@ class Arguments(Inputs):
         return self.add_scalar(name, value, annotated or own)
 
     def _array(self, name: str, value: Any, _: Hint) -> Maker:
-        array, index = mirrors.writable(asarray(value, f"argument {name}", fetch=False)), len(self.arrays)
+        array, index = _memory_of(name, value), len(self.arrays)
         dtype, unit_axis, sizes = _measure(name, array.dtype, array.shape, array.strides)
         self.arrays.append(ArrayArgument(name, dtype, HostMemory(array)))
         self.scalars |= sizes
@@ -111,6 +112,31 @@ class Arguments(Inputs):
             return Pointer._to(supplier.buffer(index), Geometry(scalars[:rank], scalars[rank:], unit_axis))
 
         return make
+
+    def _table(self, name: str, values: list[Any], hint: Hint) -> Maker:
+        """The shapes of its arrays are in memory, so the program depends only on how many there are."""
+        if not values or not all(is_array_type(type(each)) for each in values):
+            raise TypeError(
+                f"argument {name} is a list, which must hold one array or more; pass a numpy array for memory, or a "
+                "tuple for several values, or annotate it as xe.Const[list]"
+            )
+        names = [f"{name}[{index}]" for index in range(len(values))]
+        arrays = list(map(_memory_of, names, values))
+        dtype, rank = as_dtype(arrays[0].dtype), arrays[0].ndim
+        for own, array in zip(names, arrays, strict=True):
+            if (as_dtype(array.dtype), array.ndim) != (dtype, rank):
+                raise TypeError(
+                    f"the arrays of a list must have one type and rank, but {names[0]} is {rank}-D {dtype} and {own} "
+                    f"is {array.ndim}-D {as_dtype(array.dtype)}; pass a tuple for arrays that differ"
+                )
+        rows, unit_axis = PointerTable._measure(arrays)
+        make_rows = self._array(name, rows, hint)
+        indices = range(len(self.arrays), len(self.arrays) + len(arrays))
+        self.arrays += [ArrayArgument(own, dtype, HostMemory(each)) for own, each in zip(names, arrays, strict=True)]
+        self.form.append((dtype, rank, unit_axis, len(arrays)))
+        return lambda supplier: PointerTable(
+            make_rows(supplier), name, tuple(map(supplier.buffer, indices)), rank, unit_axis
+        )
 
     def _pointer(self, name: str, pointer: Pointer, hint: Hint) -> Maker:
         """One that was made in immediate mode."""
@@ -157,16 +183,13 @@ def _route(kind: type, hint: Hint) -> Callable[[Arguments, str, Any, Hint], Make
     if kind is not bool and issubclass(kind, numbers.Number | np.generic | Scalar):
         return Arguments._number
     if issubclass(kind, list):
-        return _refuse_list
+        return Arguments._table
     is_record = issubclass(kind, tuple) or dataclasses.is_dataclass(kind) or attrs.has(kind)
     return Arguments._record if is_record else Arguments._known
 
 
-def _refuse_list(_: Arguments, name: str, *__: Any) -> NoReturn:
-    raise TypeError(
-        f"argument {name} is a list; pass a numpy array for memory, or a tuple for several values, "
-        "or annotate it as xe.Const[list]"
-    )
+def _memory_of(name: str, value: Any) -> Array:
+    return mirrors.writable(asarray(value, f"argument {name}", fetch=False))
 
 
 @functools.lru_cache(maxsize=1024)

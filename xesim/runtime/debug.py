@@ -29,7 +29,7 @@ from xesim.hardware.findings import Party
 from xesim.ir import operations as ops
 from xesim.ir.program import Frame, Instruction, Origin
 from xesim.ir.values import Buffer, Value, constant, integer_constant
-from xesim.lang.context import SlmLayout
+from xesim.lang.context import SlmLayout, ThreadEnded
 from xesim.lang.frames import call_kernel, user_traceback
 from xesim.lang.item import NdItem
 from xesim.lang.kernel import Kernel
@@ -204,7 +204,7 @@ class _Thread(SteppingContext):
     def _main(self) -> None:
         launch = self._launch
         try:
-            with self.active():
+            with self.active(), contextlib.suppress(ThreadEnded):
                 self._call_kernel()
             del launch.threads[self._turn]
             end = Instruction(ops.Exit(), (), None, Origin())

@@ -58,8 +58,9 @@ def launch(
 ) -> Run:
     """Runs a kernel on its arguments, in place.
 
-    An array becomes a `Pointer` and a number a run-time scalar. Tuples, dataclasses and attrs instances convert
-    field by field. Everything else, and whatever is annotated `Const`, is known while tracing.
+    An array becomes a `Pointer`, a list of arrays a `PointerTable`, and a number a run-time scalar. Tuples,
+    dataclasses and attrs instances convert field by field. Everything else, and whatever is annotated `Const`, is
+    known while tracing.
 
     A kernel of a `Module` takes the arguments that it declares, and `global_size` in place of `groups` and `threads`.
 

@@ -13,7 +13,7 @@ from xesim.hardware.arch import Arch
 from xesim.hardware.dtypes import DType
 from xesim.hardware.errors import TraceError
 from xesim.ir import operations as ops
-from xesim.ir.program import Body, Instruction, Node
+from xesim.ir.program import Body, If, Instruction, Node
 from xesim.ir.values import Buffer, Value, constant, next_serial
 from xesim.lang.context import Context, SlmLayout, current, refusal
 from xesim.lang.frames import here, user_frames
@@ -115,6 +115,10 @@ class Tracer(Context):
 
     def local_memory(self, site: Hashable, name: str, shape: tuple[int, ...], dtype: DType) -> Buffer:
         return self.slm.allocate(site, name, shape, dtype)
+
+    def end_thread_if(self, condition: Value) -> None:
+        if condition.integer != 0:
+            self.add(If(self.own(condition), [Instruction(ops.Exit(), (), None, self.origin())], [], self.origin()))
 
     def placeholder(self, value: Value, shape: tuple[int, ...], spec: str) -> str:
         self._placeholders.append((value, shape, spec))
