@@ -307,3 +307,10 @@ pair(
     **TWO_LONE_WORK_ITEMS,
 )
 pair("multiplies_tf32", "dpas-tf32-arch", lambda _: (ints(256), floats(128)), arch="dg2", **ONE_SUB_GROUP)
+pair(
+    "multiplies_fp8",
+    "dpas-narrow-arch",
+    lambda _: (ints(128), floats(128)),
+    "bmg does not multiply e5m2",
+    **ONE_SUB_GROUP,
+)

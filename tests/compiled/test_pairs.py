@@ -41,7 +41,7 @@ OUT_OF_REACH = {
     "The compiler builds no such instruction": [
         *(f"block2d-{each}" for each in ("element-size", "load-bytes", "load-height", "transpose-element")),
         *(f"dpas-{each}" for each in ("accumulator-type", "k", "n", "operand-types", "repeat-count")),
-        *(f"dpas-{each}-arch" for each in ("narrow", "scaled")),
+        "dpas-scaled-arch",
         "nbarrier-available",
     ],
     "The compiler fits the registers, and a work-group that is too large is refused": [

@@ -83,7 +83,7 @@ def test_each_kind_of_sum(precision, rows, given, result):
 
 @pytest.mark.parametrize(
     ("suffixes", "words"),
-    [("bf8.bf8.8.8", "precision bf8"), ("bf.hf.8.8", "hf by bf"), ("bf.bf.4.8", "depth"), ("bf.bf.8.9", "rows")],
+    [("df.df.8.8", "precision df"), ("bf.hf.8.8", "hf by bf"), ("bf.bf.4.8", "depth"), ("bf.bf.8.9", "rows")],
 )
 def test_what_no_modelled_gpu_has_is_refused(suffixes, words):
     with pytest.raises(NotModelledError, match=words):

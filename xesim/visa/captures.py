@@ -26,7 +26,7 @@ _WRAPPED = {_QUALIFIER: 0, _TYPEDEF: 1, _TEMPLATE: 0}
 """Which operand is the type that each stands for."""
 _KINDS = {2: "uint", 3: "fp", 4: "int", 5: "int", 6: "uint", 7: "uint"}
 """By encoding."""
-_DTYPES = {each.name: each for each in dtypes.ALL}
+_DTYPES = {each.name: each for each in dtypes.ORDINARY}
 _NARROW_FLOATS = {"half": "fp16", "half_t": "fp16", "bfloat16": "bf16", "bfloat16_t": "bf16"}
 _PLUMBING = re.compile(r"_.*|.*_|KernelFunc|")
 """The names of members that mean nothing to the user."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from xesim.hardware.cache_hints import CacheHints
 from xesim.hardware.choices import AtomicOp, CacheHint, MemSpace
-from xesim.hardware.dtypes import ORDINARY, UNSIGNED, DType, bf16, tf32, uint8, uint16, uint32, uint64
+from xesim.hardware.dtypes import ORDINARY, UNSIGNED, DType, bf16, int32, tf32, uint8, uint16, uint32, uint64
 from xesim.hardware.layouts import round_up
 from xesim.ir import operations as ops
 from xesim.ir.values import Value
@@ -80,6 +80,8 @@ def _addresses(step: Step, address: Address, data: Data) -> Value:
     is_strided, dtype = step.statement.opcode.endswith("_strided"), UNSIGNED[address.bits // 8]
     base = Direct(address.base.variable, dtype, address.base.start, vertical=not is_strided)
     found = step.read(base) if dtype is not uint16 else build.convert(step.read(base), uint32)
+    if address.extension and "slm" not in step.statement.suffixes:
+        found = build.convert(build.view(found, int32) if address.extension == "s" else found, uint64)
     found = build.compute("add", build.compute("mul", found, address.scale), address.offset)
     if is_strided:
         packed = build.constant(data.unit * data.vector, found.dtype)
@@ -89,6 +91,8 @@ def _addresses(step: Step, address: Address, data: Data) -> Value:
     found = build.convert(found, uint64)
     if address.model == "ss":
         found = private.scratch_addresses(build, step.thread.setup, found)
+    elif address.model == "flat" and address.surface is not None:
+        found = build.compute("add", found, build.convert(step.read(address.surface), uint64))
     elif address.model == "arg":
         found = build.compute("add", found, step.symbol(IMPLICIT_ARGUMENTS))
     return build.spread(found, step.statement.size)

@@ -230,11 +230,12 @@ class OperandReader:
 
     def _read_address(self, text: str) -> syntax.Address:
         model, surface, scale, base, offset, pitch, bits = _match(_ADDRESS, text, "an address").groups()
-        if model == "surf" or bits in ("32u", "32s"):
-            raise NotModelledError("the addresses of GPUs after Xe2 are not modelled")
+        if model == "surf":
+            raise NotModelledError("the surfaces of GPUs after Xe2 are not modelled")
+        bits, extension = ("32", bits[2]) if bits in ("32u", "32s") else (bits, "")
         if model not in ("", "flat", "arg", "bti", "ss", "bss") or bits not in ("16", "32", "64"):
             raise ListingError(f"{text[:60]!r} is not an address")
-        if bool(surface) != (model in ("bti", "ss", "bss")):
+        if model != "flat" and bool(surface) != (model in ("bti", "ss", "bss")):
             raise ListingError(f"{text[:60]!r} needs a surface if, and only if, it is bti, ss or bss")
         return syntax.Address(
             model or "flat",
@@ -244,6 +245,7 @@ class OperandReader:
             _read_offset(offset),
             self._read_scalar(surface) if surface else None,
             self._read_scalar(pitch) if pitch else None,
+            extension,
         )
 
     def _read_data(self, text: str) -> syntax.Data:

@@ -17,7 +17,7 @@ _PACKED, _LINKAGE = 10, 41
 _LARGEST_BYTES = 4096
 """Of a type whose padding is worked out."""
 _SCALARS = {
-    _INT: {each.bits: each for each in dtypes.ALL if each.kind == "signed"},
+    _INT: {each.bits: each for each in dtypes.ORDINARY if each.kind == "signed"},
     _FLOAT: {each.bits: each for each in (dtypes.fp16, dtypes.fp32, dtypes.fp64)},
 }
 

@@ -103,6 +103,8 @@ class Address:
     surface: Direct | Immediate | None = None
     pitch: Direct | Immediate | None = None
     """Of a strided message."""
+    extension: str = ""
+    """Either "u" or "s" if 32 bits are first extended to 64, as from Xe3p on. There a flat `surface` is added too."""
 
 
 @attrs.frozen

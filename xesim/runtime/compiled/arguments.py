@@ -199,9 +199,9 @@ def _wanted(parameter: Parameter, declared: Elements | None) -> str:
 
 
 def _check_numpy_type(parameter: Parameter, declared: Elements, own: DType, value: Any) -> None:
-    """bf16 has no type in OpenCL C, and goes as a short."""
-    is_same_kind = own.is_float == declared.dtype.is_float or (own.itemsize == 2 and own.is_float)
-    if own.itemsize != declared.dtype.itemsize or not is_same_kind or value.size not in (declared.width, declared.room):
+    """bf16 and fp8 have no type in OpenCL C, and go as a short and a char."""
+    is_same_kind = own.is_float == declared.dtype.is_float or (own.itemsize <= 2 and own.is_float)
+    if own.bits != declared.dtype.bits or not is_same_kind or value.size not in (declared.width, declared.room):
         raise _mismatch(parameter, value, _wanted(parameter, declared))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from xesim.hardware.dtypes import UNSIGNED, DType, bool_, fp16, fp32, int64, tf32, uint8, uint16, uint32
+from xesim.hardware.dtypes import DType, bool_, int64, uint32
 from xesim.ir.op_table import COMPARISONS
 from xesim.ir.values import Value
 from xesim.visa.arithmetic import floats, integers
@@ -12,18 +12,12 @@ from xesim.visa.arithmetic.operands import (
     Handler,
     find_holder,
     has_floats,
-    modifier_of,
-    read_bits,
     read_integer,
-    saturates,
     type_of,
-    write_bits,
     write_integer,
 )
 from xesim.visa.step import Step
 from xesim.visa.syntax import Direct, Flags, Immediate, Indirect, Operand
-
-_HALF_INFINITY, _HALF_MAGNITUDE, _HALF_QUIET = 0x7C00, 0x7FFF, 0x200
 
 
 def _read_converted(step: Step, source: Operand, dtype: DType) -> Value:
@@ -101,61 +95,10 @@ def _compare(step: Step) -> None:
     integers.write_truth(step, (floats if has_floats((a, b)) else integers).compare(step, suffixes[0], a, b))
 
 
-def _cut_to_bf8(step: Step, half: Value, addend: Value) -> Value:
-    """bf8 is the high byte of fp16. A finite number's bits have `addend` added first, and a NaN stays one."""
-    build = step.build
-    magnitude = build.compute("and", half, _HALF_MAGNITUDE)
-    is_nan = build.compute("gt", magnitude, _HALF_INFINITY)
-    bits = build.compute("select", is_nan, build.compute("or", half, _HALF_QUIET), build.compute("add", half, addend))
-    return build.convert(build.compute("shr", bits, 8), uint8)
-
-
-def _convert_format(step: Step) -> None:
-    """fcvt, in which ub stands for bf8 and ud for tf32."""
-    build, (destination, source) = step.build, step.statement.operands
-    pair = type_of(source), type_of(destination)
-    if saturates(step) or modifier_of(source):
-        step.refuse("fcvt with .sat or a modifier is not modelled")
-    if pair == (fp16, uint8):
-        half = read_bits(step, source, uint16)
-        is_odd = build.compute("and", build.compute("shr", half, 8), 1)
-        value = _cut_to_bf8(step, half, build.compute("add", is_odd, 0x7F))
-    elif pair == (uint8, fp16):
-        value = build.compute("shl", read_integer(step, source, uint16), 8)
-    elif pair == (fp32, uint32):
-        value = build.view(build.convert(step.read(source), tf32), uint32)
-    elif pair == (uint32, fp32):
-        value = step.read(source)
-    else:
-        step.refuse("fcvt is modelled between hf and bf8, and between f and tf32")
-    write_bits(step, destination, value)
-
-
-def _round_stochastically(step: Step) -> None:
-    """srnd adds random bits below the result's last place, and cuts them off."""
-    build, (destination, source, random) = step.build, step.statement.operands
-    pair = type_of(source), type_of(destination)
-    if pair not in ((fp16, uint8), (fp32, fp16)) or saturates(step):
-        step.refuse("srnd is modelled from hf to bf8, and from f to hf")
-    unsigned, mask = (uint16, 0xFF) if pair[0] is fp16 else (uint32, 0x1FFF)
-    noise = build.convert(read_bits(step, random, UNSIGNED[type_of(random).itemsize]), unsigned)
-    noise, bits = build.compute("and", noise, mask), read_bits(step, source, unsigned)
-    if pair[0] is fp16:
-        step.write(destination, _cut_to_bf8(step, bits, noise))
-        return
-    plain, noisy = step.read(source), build.view(build.compute("add", bits, noise), fp32)
-    fits = build.compute("lt", build.compute("abs", noisy), 65536)
-    # What does not fit is infinite or NaN. Doubling makes sure of it for the numbers that only the noise carried over.
-    beyond = build.convert(build.compute("add", plain, plain), fp16)
-    step.write(destination, build.compute("select", fits, build.compute("convert_to_zero", noisy, dtype=fp16), beyond))
-
-
 HANDLERS: dict[str, Handler] = {
     "mov": _move,
     "movs": _move,
     "sel": _select,
     "setp": _set_predicate,
     "cmp": _compare,
-    "fcvt": _convert_format,
-    "srnd": _round_stochastically,
 }

@@ -25,7 +25,7 @@ Handler = Callable[[Step], None]
 Span = tuple[int, int]
 """The least and the greatest that an integer can be."""
 
-SIGNED = {dtype.itemsize: dtype for dtype in dtypes.ALL if dtype.kind == "signed"}
+SIGNED = {dtype.itemsize: dtype for dtype in dtypes.ORDINARY if dtype.kind == "signed"}
 _HOLDERS = [(dtype, dtype.limits) for dtype in (int32, uint32, int64, uint64)]
 
 
