@@ -86,6 +86,19 @@ def test_packed_b_in_the_wrong_order_is_named():
     assert 'TileDesc(16, 32, 16, 32, "vnni_tiled")' in finding.hint
 
 
+def test_an_undefined_scale_spoils_its_own_column():
+    @xe.kernel
+    def multiply(item, out, columns: xe.Const[int]):
+        scales = xe.empty((2, 16), xe.e8m0)
+        scales[0], scales[1, :15] = 1.0, 1.0
+        product = xe.dpas(None, a=xe.zeros(256, xe.e2m1x2), b=xe.zeros(512, xe.e2m1x2), b_scale=scales)
+        xe.store_block(out, product.reshape(8, 16)[:, columns - 8 : columns])
+
+    for columns, rules in ((15, []), (16, ["register-uninitialized"])):
+        run = xe.launch(multiply, np.zeros(64, np.float32), columns, arch="cri", check="report")
+        assert [each.rule for each in run.findings] == rules
+
+
 def product(a=(256, xe.e4m3), b=(512, xe.e4m3), acc=None, **scales):
     scales = {name: xe.full(shape, 1, dtype) for name, (shape, dtype) in scales.items()}
     return xe.dpas(acc and xe.zeros(*acc), a=xe.zeros(*a), b=xe.zeros(*b), **scales)

@@ -84,6 +84,14 @@ def test_a_dlpack_tensor_is_changed_in_place(view, dtype, export):
     np.testing.assert_array_equal(array, expected)
 
 
+@pytest.mark.parametrize(("dtype", "code"), [(xe.e4m3, 10), (xe.e5m2, 12), (xe.e8m0, 14)], ids=str)
+def test_a_dlpack_tensor_of_fp8(dtype, code):
+    array = np.array([[1, 2, 4, 8] * 4], dtype.dtype)
+    view = xe.asarray(Exporter(array.view(np.uint8), code=code))
+    assert view.dtype == dtype
+    assert np.shares_memory(view, array)
+
+
 def test_a_view_of_a_tensor_keeps_it_alive():
     view = xe.asarray(Exporter(np.full(1 << 20, 7, np.int32)))
     gc.collect()

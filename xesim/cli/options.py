@@ -18,6 +18,7 @@ AddParser: TypeAlias = Callable[..., argparse.ArgumentParser]
 STANDARD_OUTPUT = Path("-")
 _PICTURE_SUFFIXES = (".svg", ".html", ".txt")
 _CPP_TYPES = {"float": "fp32", "double": "fp64", "half": "fp16", "int": "int32", "char": "int8", "short": "int16"}
+_CPP_TYPES |= {f"float_{name}": name for name in ("e4m3", "e5m2", "e2m1")} | {"float_ue8m0": "e8m0"}
 
 
 class Status(enum.IntEnum):

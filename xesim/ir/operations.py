@@ -47,11 +47,14 @@ class Reduce(Operation):
 
 @attrs.frozen
 class Mma(Operation):
-    """(accumulator, a, b): the accumulator plus the product, over a grid of blocks, adding in rising k.
+    """(accumulator, a, b, [a_scale, b_scale]): the accumulator plus the product, over a grid of blocks, in rising k.
 
     Each operand is row-major blocks, one after another: the accumulator [m_blocks, n_blocks, rows, columns],
     `a` [m_blocks, k_blocks, rows, depth] and `b` [k_blocks, n_blocks, depth, columns], whose blocks are VNNI-packed.
     The accumulator is fp32 or int32. Operands of fp32 are the FPU's fused multiply-adds, and all others DPAS.
+
+    A packed operand has two of `depth` in each byte. The scales have a row for each group of k, with an e8m0 for each
+    row of `a` or column of `b`. `products.decompose` defines both.
     """
 
     pure = True

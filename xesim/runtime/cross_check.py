@@ -11,7 +11,7 @@ import numpy as np
 from xesim.analysis.compare import Comparison, Tolerance, compare_within, scales_of
 from xesim.device.info import DeviceInfo
 from xesim.device.routes import Routes
-from xesim.hardware.dtypes import UNSIGNED, Array, as_dtype
+from xesim.hardware.dtypes import UNSIGNED, Array, as_dtype, e8m0
 from xesim.hardware.findings import Party
 from xesim.hardware.messages import label_of
 from xesim.lang.frames import hiding_own_frames
@@ -224,7 +224,7 @@ def _ulps_between(first: Array, second: Array) -> Array:
 
     def rank(elements: Array) -> Array:
         bits = np.atleast_1d(elements).view(kind)
-        if dtype.is_float:
+        if dtype.is_float and dtype is not e8m0:
             return np.asarray(np.where(bits >= top, top - (bits ^ top), bits | top))
         return np.asarray(bits ^ top if dtype.kind == "signed" else bits)
 

@@ -79,7 +79,8 @@ class Access(Static, Drawable):
     def __init__(self, action: Action, plan: Plan, at: Position, recording: Recording, tile: Tile | None) -> None:
         self.action, self.arch = action, current().arch
         self.tile_desc = tile.desc if tile else plan.tile_desc
-        self.dtype, self.msg_type, self.mem_layout = plan.dtype, plan.message_type, plan.memory_layout
+        self.dtype = tile.dtype if tile and tile.dtype.kind == "packed" else plan.dtype
+        self.msg_type, self.mem_layout = plan.message_type, plan.memory_layout
         self.messages: list[Message] = recording.messages
         self.findings: list[Finding] = recording.findings
         self._plan, self._at, self._instructions = plan, at, recording._instructions

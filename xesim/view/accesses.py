@@ -18,7 +18,7 @@ from xesim.view.cells import Zoom
 from xesim.view.findings import findings_panel
 from xesim.view.footprints import CLIPPED, DATA, FATES, MASKED, NOWHERE, Footprint
 from xesim.view.messages import block_footprint, describe, misalignment
-from xesim.view.numbers import labels_of
+from xesim.view.numbers import labels_of_registers
 from xesim.view.palette import HUES, hues
 from xesim.view.panels import Panel, beside, note, table, titled
 from xesim.view.picture import Picture
@@ -39,7 +39,7 @@ def _access(access: Access, *, zoom: Zoom = None) -> Picture:
     if access.registers is None:
         detail = footprint.panels(None, lambda _: "", str, zoom)
     else:
-        values = labels_of(access.registers.tolist())
+        values = labels_of_registers(access.registers, access.dtype)
         per_register = access.arch.register_bytes // access.dtype.itemsize
         is_data = (footprint.fates == DATA).tolist()
         detail = footprint.panels(per_register, lambda at: values[at] * is_data[at], values.__getitem__, zoom)

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xesim.hardware.dtypes import Array
+from xesim.hardware.dtypes import Array, DType
+from xesim.lang.packing import unpack
 
 Packed = list[int | list[int]]
 
@@ -38,6 +39,14 @@ def labels_of(values: Sequence[float]) -> list[str]:
         counts = Counter(labels[value] for value in unclear)
         unclear = {value for value in unclear if counts[labels[value]] > 1}
     return [labels.get(value) or short(value) for value in values]
+
+
+def labels_of_registers(registers: Array, dtype: DType) -> list[str]:
+    """A byte of a packed type shows both of its elements, the first one first."""
+    if dtype.kind != "packed":
+        return labels_of(registers.tolist())
+    labels = [f"{each:g}" for each in unpack(registers, dtype).tolist()]
+    return [f"{first}|{second}" for first, second in zip(labels[::2], labels[1::2], strict=True)]
 
 
 def pack(numbers: Array) -> Packed:

@@ -9,7 +9,7 @@ from xesim.analysis.compare.damage import count_of
 from xesim.hardware.arch import get_arch
 from xesim.hardware.choices import RegLayout
 from xesim.hardware.drawing import draw
-from xesim.hardware.dtypes import DType, DTypeLike, as_dtype, fp16, fp32
+from xesim.hardware.dtypes import DType, DTypeLike, as_dtype, element_of, fp16, fp32
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.layouts import vnni_rows
 from xesim.runtime.immediate import immediate
@@ -17,7 +17,7 @@ from xesim.tile.cooperative import CooperativeLoadHelper
 from xesim.tile.desc import TileDesc
 from xesim.tile.tile import Tile
 from xesim.view.cells import Box, Cells, Zoom, window
-from xesim.view.numbers import labels_of
+from xesim.view.numbers import labels_of_registers
 from xesim.view.palette import HUES, Swatch, guilty, hues
 from xesim.view.panels import beside, note, table
 from xesim.view.picture import Picture
@@ -39,11 +39,11 @@ def _tile(tile: Tile, *, arch: str = "pvc", zoom: Zoom = None) -> Picture:
 
 def _labels(tile: Tile) -> list[str]:
     """In register order."""
-    values, shadow = tile.reg.numpy().tolist(), tile.reg._storage.shadow
+    labels, shadow = labels_of_registers(tile.reg.numpy(), tile.dtype), tile.reg._storage.shadow
     if shadow is None or shadow.data is None:
-        return labels_of(values)
-    undefined = shadow.data.view(np.uint8).reshape(len(values), -1).max(axis=1)
-    return ["?" if is_undefined else label for label, is_undefined in zip(labels_of(values), undefined, strict=True)]
+        return labels
+    undefined = shadow.data.view(np.uint8).reshape(len(labels), -1).max(axis=1)
+    return ["?" if is_undefined else label for label, is_undefined in zip(labels, undefined, strict=True)]
 
 
 def _usual_type(desc: TileDesc) -> DType:
@@ -109,6 +109,8 @@ def _explanation(desc: TileDesc, dtype: DType, per_register: int) -> str:
         f"{desc.block_size_x} wide and {desc.block_size_y} high. It takes {registers} of {per_register} elements; "
         "the shade changes with each register."
     ]
+    if dtype.kind == "packed":
+        sentences.append(f"Each element here is a byte of two {element_of(dtype)}. The first is in its low half.")
     if desc.remained_size_y:
         sentences.append(f"The last row of blocks, hatched, is the tail: {count_of(desc.remained_size_y, 'row')} high.")
     if (packed := packing(desc, dtype)) > 1:

@@ -17,11 +17,13 @@ from xesim.analysis.compare.misplaced import Move, find_move
 from xesim.analysis.compare.scales import scales_of
 from xesim.analysis.compare.values import find_blank, find_multiple, find_stale_tail, find_vanished
 from xesim.hardware.drawing import Drawable
-from xesim.hardware.dtypes import Array, DType, as_dtype, bf16, fp16, fp32, fp64
+from xesim.hardware.dtypes import PACKED, Array, DType, as_dtype, bf16, e2m1, e4m3, e5m2, fp16, fp32, fp64
 
 _ROUNDING = {bf16: 2.0**-6, fp16: 2.0**-9, fp32: 1e-5, fp64: 1e-12}
 """Two units in the last place of the 16-bit types. The wider ones are summed in their own type, which costs more."""
 _SMALLEST_NORMAL = {bf16: 2.0**-126, fp16: 2.0**-14, fp32: 2.0**-126, fp64: 2.0**-1022}
+_STEPS = {e4m3: (2.0**-3, 2.0**-6), e5m2: (2.0**-2, 2.0**-14), e2m1: (2.0**-1, 1.0)}
+"""The step from 1 to the next number, and the smallest normal one. A step of e8m0 is a factor of 2, so it gets none."""
 _ABOUT_HALF = 0.45
 _EXAMPLES = 3
 
@@ -162,7 +164,7 @@ def compare(
         name: Which argument of the run is compared, if neither array is the run's own and it wrote several alike.
         rtol, atol: An element is right within `atol + rtol * abs(expected)`; if one is given, the other is 0.
             By default integers are exact, and floats may differ by the rounding of the narrower type, at the size
-            of their own row, column and neighbours.
+            of their own row, column and neighbours. fp8 and fp4 may differ by one step.
     """
     expected, actual = _as_array(expected, "expected"), _as_array(actual, "actual")
     if expected.ndim == 2 and actual.shape == expected.shape[::-1] != expected.shape:
@@ -263,7 +265,7 @@ def _find_rearrangement(damage: Damage, exact: Move | None) -> Pattern | None:
 def _working_type(array: Array, types: set[DType]) -> Any:
     """A type in which numpy computes quickly, and which holds the array's values."""
     if not any(each.is_float for each in types):
-        return np.uint8 if array.dtype == bool else array.dtype
+        return np.uint8 if array.dtype == bool else np.int8 if as_dtype(array.dtype) in PACKED else array.dtype
     return np.float32 if types <= {fp16, bf16, fp32} else np.float64
 
 
@@ -274,6 +276,8 @@ def _pitch_of(array: Array) -> int:
 
 def _rounding(damage: Damage, types: set[DType]) -> Tolerance:
     """What rounding to the narrowest of these types may do to each element."""
+    if narrow := types & _STEPS.keys():
+        return _one_step(damage, narrow)
     floats = types & _ROUNDING.keys()
     if not floats:
         return EXACT
@@ -283,6 +287,17 @@ def _rounding(damage: Damage, types: set[DType]) -> Tolerance:
     # Below the smallest normal number, the last place stops shrinking.
     smallest = max(_SMALLEST_NORMAL[each] for each in floats)
     return Tolerance(relative.rtol, relative.rtol * np.maximum(scales_of(damage.expected, ~damage.ignored), smallest))
+
+
+def _one_step(damage: Damage, types: set[DType]) -> Tolerance:
+    """Nothing is summed in these types, so a result is rounded to them once, from fp16 or better."""
+    sizes = np.abs(np.nan_to_num(damage.expected, posinf=0, neginf=0))
+    steps = [
+        step * np.exp2(np.frexp(np.maximum(sizes, least))[1] - 1.0) for step, least in map(_STEPS.__getitem__, types)
+    ]
+    return Tolerance(
+        0.0, np.maximum(np.max(steps, axis=0), _ROUNDING[fp16] * scales_of(damage.expected, ~damage.ignored))
+    )
 
 
 def _looser(first: Tolerance, second: Tolerance) -> Tolerance:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from xesim.analysis.dumps.table import Row, shown
-from xesim.hardware.dtypes import UNSIGNED, Array, DType, fp64, int64, uint64
+from xesim.hardware.dtypes import UNSIGNED, Array, DType, e2m1, fp64, int64, uint64
 
 NUMBER = (
     r"[-+]?(?:0x[0-9a-f.]++(?:p[-+]?\d++)?[ful]*+|1\.#\w++|(?:\d[\d_.]*+|\.\d++)(?:e[-+]?\d++)?[ful]*+"
@@ -111,6 +111,8 @@ def read_row(number: int, fields: list[str], dtype: DType | None, decimal: str, 
     with np.errstate(all="ignore"):
         narrowed = row.astype(dtype.dtype)
         is_lost = np.isfinite(row) & ~np.isfinite(narrowed) if dtype.is_float else narrowed != row
+        if dtype is e2m1:  # which saturates, where the others overflow
+            is_lost = ~(np.abs(row) < dtype.largest + 1)
     if is_lost.any():
         column = int(is_lost.argmax())
         raise ValueError(f"line {number}, number {column + 1}: {dtype} cannot hold {shown(fields[column])}")

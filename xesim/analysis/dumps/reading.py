@@ -15,7 +15,18 @@ import numpy as np
 
 from xesim.analysis.dumps.table import Shape
 from xesim.analysis.dumps.text import Dump, read_text
-from xesim.hardware.dtypes import Array, DType, DTypeLike, as_dtype, from_numpy
+from xesim.hardware.dtypes import (
+    PACKED,
+    Array,
+    DType,
+    DTypeLike,
+    as_dtype,
+    element_of,
+    elements_in,
+    from_numpy,
+    int4,
+    uint8,
+)
 from xesim.limits import MAX_BINARY_DUMP_BYTES, MAX_DUMP_ELEMS, MAX_TEXT_DUMP_BYTES
 
 FORMATS = ("npy", "raw", "text", "hex")
@@ -23,6 +34,8 @@ FORMATS = ("npy", "raw", "text", "hex")
 _LOG = logging.getLogger("xesim.dumps")
 _BY_SUFFIX = {".npy": "npy", ".bin": "raw", ".raw": "raw"} | dict.fromkeys((".txt", ".csv", ".tsv", ".log"), "text")
 _ARCHIVES = (".npz", ".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".gz", ".zip", ".xlsx", ".xls")
+_E5M2_HEADER = re.compile(rb"\A(.{10,12}\{'descr': )'<f1'", re.DOTALL)
+"""numpy saves e5m2 under a name that it cannot read back."""
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x19\x1c-\x1f]|\A(?=[^0-9]*+\Z)[^\x80-\xff]*+.", re.DOTALL)
 """A control character; or no digit, and something that is not ASCII."""
 _WIDE_TEXT = re.compile(rb"(?:\xff\xfe|\xfe\xff).{0,200}?(?:\0[\t-\r -~]){6}", re.DOTALL)
@@ -54,6 +67,7 @@ def read_dump(
     Args:
         dtype: Raw binary needs it. Text is rounded to it, and is otherwise int64 or fp64. A `.npy` file keeps its
             own type, unless it holds the bits of this float type as integers, as bf16 is often saved.
+            A packed type is unpacked along the rows, and `shape` and `pitch` then count its elements.
         shape: The last size is the row's. One size may be -1. Raw binary without it is one row.
         pitch: The distance between rows in the file, in elements. The result is a view that keeps it.
         format: "npy", "raw", "text", or "hex" for text of bits without 0x. By default the suffix decides. A file
@@ -88,8 +102,9 @@ def load_dump(
         if chosen == "raw":
             return Dump(_read_raw(data, element, sizes, pitch))
         if chosen == "npy":
-            return Dump(_shaped(_read_npy(data, element), sizes, pitch))
+            return Dump(_shaped(_elements(_read_npy(data, element), element), sizes, pitch))
         size = math.prod((*sizes[:-1], pitch or sizes[-1])) if sizes and -1 not in sizes else None
+        size = size and size // elements_in(element or uint8)
         try:
             dump = read_text(data, element, decimal, size, is_hex=chosen == "hex")
         except ValueError as error:
@@ -97,7 +112,7 @@ def load_dump(
                 raise ValueError(f"this is not text; {_IF_RAW}") from None
             is_guess = not format and path.suffix.lower() not in _BY_SUFFIX
             raise ValueError(f"{error}" + f" (it was read as text; {_IF_RAW})" * is_guess) from None
-        return Dump(_shaped(dump.array, sizes, pitch), dump.notes)
+        return Dump(_shaped(_elements(dump.array, element), sizes, pitch), dump.notes)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -138,7 +153,7 @@ def _read_bytes(path: Path, format: str, dtype: DType | None) -> bytes:
     if not size:
         raise ValueError("the file is empty")
     if format == "raw" and dtype is not None:
-        _check_size(size // dtype.itemsize)
+        _check_size(size // dtype.itemsize * elements_in(dtype))
     return path.read_bytes()
 
 
@@ -147,9 +162,22 @@ def _check_size(elements: int) -> None:
         raise ValueError(f"{elements:,} elements are more than the {MAX_DUMP_ELEMS:,} that are read")
 
 
+def _elements(array: Array, dtype: DType | None) -> Array:
+    """Unpacks bytes of a packed type. Bytes that were taken for one 4-bit element each must not hold more."""
+    if dtype and dtype.kind == "packed" and array.dtype.kind in "iu" and array.itemsize == 1:
+        _check_size(2 * array.size)
+        halves = np.stack([array & 15, array >> 4 & 15], axis=-1)
+        return halves.reshape(*array.shape[:-1], -1).view(element_of(dtype).dtype)
+    if dtype in PACKED and array.dtype == dtype.dtype:
+        stored = array.view(np.int8)
+        if ((stored < (-8 if dtype is int4 else 0)) | (stored > 15)).any():
+            raise ValueError(f"its bytes are not one {dtype} each; if they are two, give the dtype {PACKED[dtype]}")
+    return array
+
+
 def _read_npy(data: bytes, dtype: DType | None) -> Array:
     # The header is read apart, so that a pickle or a false size is refused before anything is allocated.
-    file = io.BytesIO(data)
+    file = io.BytesIO(_E5M2_HEADER.sub(rb"\1'|V1'", data, count=1))
     try:
         is_first_version = np.lib.format.read_magic(file) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
@@ -162,9 +190,15 @@ def _read_npy(data: bytes, dtype: DType | None) -> Array:
         raise ValueError(f"its header says {shape} of {stored}, and {len(data) - file.tell():,} bytes follow")
     _check_size(math.prod(shape))
     is_opaque = stored.kind == "V" and not stored.names
-    is_bits = dtype and dtype.is_float and dtype.itemsize == stored.itemsize and (is_opaque or stored.kind in "iu")
+    fits = dtype and dtype.itemsize == stored.itemsize
+    is_bits = (
+        dtype
+        and fits
+        and ((dtype.is_float and stored.kind in "iu") or (is_opaque and (dtype.is_float or dtype in PACKED)))
+    )
     if is_opaque and not is_bits:
-        raise ValueError(f"it holds {stored.itemsize}-byte elements of no type, as numpy saves bf16; give the dtype")
+        such = "fp8" if stored.itemsize == 1 else "bf16"
+        raise ValueError(f"it holds {stored.itemsize}-byte elements of no type, as numpy saves {such}; give the dtype")
     if not is_bits and from_numpy(stored.newbyteorder("=")) is None:
         raise ValueError(f"it holds {stored}, which is not an element type of a kernel")
     flat = np.frombuffer(data, stored, offset=file.tell()).astype(stored.newbyteorder("="))
@@ -177,7 +211,7 @@ def _read_raw(data: bytes, dtype: DType | None, shape: Shape | None, pitch: int 
     if len(data) % dtype.itemsize:
         raise ValueError(f"{len(data):,} bytes are not a whole number of {dtype} elements; was it cut short?")
     try:
-        return _shaped(np.frombuffer(data, dtype.dtype).copy(), shape, pitch)
+        return _shaped(_elements(np.frombuffer(data, dtype.dtype).copy(), dtype), shape, pitch)
     except _WrongSize as error:
         size, spare = divmod(len(data), error.wanted)
         other = f"; {size}-byte elements would fit" * (not spare and size in (1, 2, 4, 8))

@@ -217,7 +217,7 @@ class ShadowWriter:
         return worst
 
     def _product(self, op: ops.Mma, operands: tuple[Value, ...], shadows: list[Value | None]) -> Value | None:
-        """An element is undefined if anything in its row of A or its column of B is."""
+        """An element is undefined if anything in its row of A or its column of B is, or one of their scales."""
         total = self._view(self.whole(shadows[0], operands[0]), uint32)
         m, n, row, column = np.indices((op.m_blocks, op.n_blocks, op.rows, op.columns))
         for operand, shadow, shape, order, line in (
@@ -238,6 +238,13 @@ class ShadowWriter:
                 worst = self._fold(self._pick(dwords, lines), math.prod(lines.shape[:2]))
                 self.assign(total, self._worst([total, self._pick(worst, line)], uint32), total, Region.whole(total))
                 self.body = outer + ([If(condition, self.body, [], self._origin)] if self._guards else self.body)
+        for scale, shadow, line in zip(
+            operands[3:], shadows[3:], (m * op.rows + row, n * op.columns + column), strict=False
+        ):
+            if shadow is not None:
+                groups = np.arange(scale.size).reshape(-1, line.max() + 1)
+                worst = self._fold(self._pick(self.whole(shadow, scale), groups.T), groups.shape[1])
+                self.assign(total, self._worst([total, self._pick(worst, line)], uint32), total, Region.whole(total))
         return total
 
     def _message(self, instruction: Instruction, op: ops.Send) -> Value | None:

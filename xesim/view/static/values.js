@@ -5,8 +5,29 @@ function halfToNumber(bits) {
   return sign * (exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction * 2 ** -14);
 }
 
+// The types of a byte or less, each from its bits. `overflow` gives the codes that are no finite number.
+function smallFloat(exponentBits, fractionBits, overflow) {
+  return (bits) => {
+    const size = 1 << (exponentBits + fractionBits);
+    const [sign, code] = [bits & size ? -1 : 1, bits % size];
+    const [exponent, fraction] = [code >> fractionBits, (code % (1 << fractionBits)) / (1 << fractionBits)];
+    const unit = 2 ** (Math.max(exponent, 1) - (1 << (exponentBits - 1)) + 1);
+    return sign * (overflow[code] ?? (exponent ? 1 + fraction : fraction) * unit);
+  };
+}
+const NARROW = {
+  e4m3: smallFloat(4, 3, { 0x7f: NaN }),
+  e5m2: (bits) => halfToNumber(bits << 8),
+  e2m1: smallFloat(2, 1, {}),
+  e8m0: (bits) => (bits === 255 ? NaN : 2 ** (bits - 127)),
+  int4: (bits) => (bits << 28) >> 28,
+  uint4: (bits) => bits & 15,
+};
+
 function decode(base64, dtype) {
   const { buffer } = Uint8Array.from(atob(base64 ?? ""), (each) => each.charCodeAt(0));
+  if (dtype in NARROW) return Array.from(new Uint8Array(buffer), NARROW[dtype]);
+  if (dtype.endsWith("x2")) return [...new Uint8Array(buffer)];
   if (dtype === "fp16") return Array.from(new Uint16Array(buffer), halfToNumber);
   if (dtype === "bf16") return [...new Float32Array(Uint32Array.from(new Uint16Array(buffer), (bits) => bits << 16).buffer)];
   const types = {
@@ -31,7 +52,8 @@ function brief(value, more) {
 
 // A label for each value. Two that differ never read the same.
 function labelsOf(values, dtype) {
-  if (!/^(fp|bf|tf)/.test(dtype)) return values.map(String);
+  if (dtype.endsWith("x2")) return values.map((byte) => [byte, byte >> 4].map(NARROW[dtype.slice(0, -2)]).map(exactly).join("|"));
+  if (!/^(fp|bf|tf|e\d)/.test(dtype)) return values.map(String);
   const labels = new Map();
   let unclear = [...new Set(values)];
   for (let more = 0; unclear.length && more < 20; more++) {
