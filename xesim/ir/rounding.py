@@ -51,7 +51,10 @@ def _excess(e: Emitter, *operands: Llvm) -> Llvm:
     low = build.select(_is_below(e, high, infinity), build.fsub(smaller, build.fsub(high, larger)), splat(0.0, a))
     if e.source is fp64:
         is_tiny = _is_below(e, high, splat(_TINY, a))
-        a, b, high, low = scale(is_tiny, _ROOT_OF_SCALE, a, b, *scale(is_tiny, _ROOT_OF_SCALE, high, low))
+        high, low = scale(is_tiny, _ROOT_OF_SCALE, *scale(is_tiny, _ROOT_OF_SCALE, high, low))
+        # A large factor may be scaled to infinity, which times zero would be NaN.
+        has_product = build.and_(*(build.fcmp_ordered("!=", each, splat(0.0, each)) for each in (a, b)))
+        a, b = scale(build.and_(is_tiny, has_product), _ROOT_OF_SCALE, a, b)
     return build.fsub(e.math("fma", a, b, _negate(e, high)), low)
 
 
