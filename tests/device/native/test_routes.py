@@ -113,7 +113,8 @@ def test_bad_lowerings(options, message):
 def test_only_a_modelled_gpu_is_taken_for_one(monkeypatch, is_gpu, vendor, pci_id, name):
     facts = {"device_id": pci_id} if pci_id else {}
     monkeypatch.setattr(discovery.import_dpctl().utils, "intel_device_info", lambda _: facts)
-    gpu = discovery.modelled_gpu(types.SimpleNamespace(is_gpu=is_gpu, vendor=vendor))
+    backend = types.SimpleNamespace(name="level_zero")
+    gpu = discovery.modelled_gpu.__wrapped__(types.SimpleNamespace(is_gpu=is_gpu, vendor=vendor, backend=backend))
     assert (gpu and gpu.name) == name
 
 

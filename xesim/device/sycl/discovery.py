@@ -8,7 +8,7 @@ from typing import Any
 from xesim.device.errors import DeviceError
 from xesim.device.info import DeviceInfo
 from xesim.device.lowering.dialect import LANES
-from xesim.device.sycl import libraries
+from xesim.device.sycl import libraries, opencl
 from xesim.hardware.arch import ARCHS, Arch
 
 GPU_ADVICE = (
@@ -61,11 +61,15 @@ def is_intel_gpu(device: Any) -> bool:
     return bool(device.is_gpu) and "intel" in device.vendor.lower()
 
 
+@functools.cache
 def modelled_gpu(device: Any) -> Arch | None:
     """The architecture of this device, if xesim models it. dpctl lists no extensions, so the PCI id tells."""
     if not is_intel_gpu(device):
         return None
-    pci_id = import_dpctl().utils.intel_device_info(device).get("device_id")
+    if device.backend.name == "opencl":
+        pci_id = opencl.find_pci_id(device.name)
+    else:
+        pci_id = import_dpctl().utils.intel_device_info(device).get("device_id")
     return next((ARCHS[name] for name, ids in _PCI_IDS.items() if pci_id in ids), None)
 
 
