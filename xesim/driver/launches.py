@@ -64,7 +64,8 @@ class Launch:
 
     @functools.cached_property
     def pointers(self) -> list[Pointer]:
-        return list(pointers_in(self.kernel._info.parameters, self.values))
+        is_cpp = self.kernel.name.startswith("_Z")  # its compiler only guesses at the types that SPIR-V gives pointers
+        return list(pointers_in((self.kernel._info if is_cpp else self.kernel._typed_info).parameters, self.values))
 
     def pointers_to(self, region: Region) -> list[Pointer]:
         """Those that point into it, or have strayed from it."""

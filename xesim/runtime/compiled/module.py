@@ -69,7 +69,6 @@ class CompiledKernel:
 
     @functools.cached_property
     def _typed_info(self) -> KernelInfo:
-        """For Python's arguments. A driver is given bytes, and does not need it."""
         return self._binary.see_through_typedefs(self._info)
 
     @functools.cached_property
