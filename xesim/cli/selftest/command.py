@@ -28,7 +28,9 @@ def register(add_parser: AddParser) -> None:
     parser = add_parser("selftest", help="try legal messages of every kind on a device, against the simulator")
     parser.add_argument("--device", default="gpu", help="as `xesim devices` lists it (default: gpu)")
     parser.add_argument("--lowering", choices=LOWERINGS, default="auto", help="auto is native on an Intel GPU")
-    parser.add_argument("--only", default="", metavar="TEXT", help="run the checks with this in their name")
+    parser.add_argument(
+        "--only", action="append", metavar="TEXT", help="run the checks with this in their name; may be repeated"
+    )
     parser.set_defaults(run=run)
 
 
@@ -65,9 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
     if gpu is None and arguments.lowering == "native":
         raise refuse_native(device.info)
     arch, lowering = gpu or xe.get_arch("pvc"), "native" if gpu and arguments.lowering != "portable" else "portable"
-    checks = [each for each in all_checks(arch) if arguments.only.lower() in each.name.lower()]
-    if not checks:
-        raise ValueError(f"no check has {arguments.only!r} in its name; try 1D, 2D, gather, atomics, DPAS or library")
+    checks = _choose(list(all_checks(arch)), arguments.only or [""])
     outcomes: list[_Outcome] = []
     try:
         for number, check in enumerate(checks, 1):
@@ -80,6 +80,13 @@ def run(arguments: argparse.Namespace) -> int:
         print(*_setting(device.info, arch, lowering, is_hardware=is_hardware), sep="\n")
         print(*_results(outcomes, len(checks), time.monotonic() - started, is_hardware=is_hardware), sep="\n")
     return Status.ok if all(each.result for each in outcomes) else Status.wrong
+
+
+def _choose(checks: Sequence[Check], texts: Sequence[str]) -> list[Check]:
+    for text in texts:
+        if not any(text.lower() in each.name.lower() for each in checks):
+            raise ValueError(f"no check has {text!r} in its name; try 1D, 2D, gather, atomics, DPAS or library")
+    return [each for each in checks if any(text.lower() in each.name.lower() for text in texts)]
 
 
 def _try(check: Check, **options: str) -> _Outcome:
