@@ -39,6 +39,7 @@ test-device: .venv-dpex/installed
 	$(DPEX_BIN)/pytest -n auto -rs tests/device
 	$(DPEX_BIN)/pytest -n auto -rs tests/compiled
 	$(DPEX_BIN)/pytest -n auto -rs --dist loadfile tests/driver
+	$(DPEX_BIN)/pytest -n auto tests/apps -m "not slow"
 	$(DPEX_BIN)/pytest tests/test_docs.py -k "examples_run and compiled"
 	$(DPEX_BIN)/pytest -n auto $(ENGINE_TESTS)
 	$(DPEX_BIN)/pytest tests/notebooks -k "08_ or 10_"

@@ -10,6 +10,7 @@ import sys
 from xesim.cli.main import main
 from xesim.hardware.dtypes import uint8
 from xesim.ir import operations as ops
+from xesim.visa.block_shapes import Unshaped
 from xesim.visa.step import Step
 
 ADDED = 0x21
@@ -21,7 +22,7 @@ def break_instructions(opcodes):
 
     Zeros are spared, so that a program whose data is all zeros still passes, and so its test fails.
     """
-    write, write_raw, send = Step.write, Step.write_raw, Step.send
+    write, write_raw, send, send_unshaped = Step.write, Step.write_raw, Step.send, Unshaped.send
 
     def spoil(step, value):
         if not re.fullmatch(opcodes, step.statement.opcode):
@@ -38,9 +39,13 @@ def break_instructions(opcodes):
             operands[data] = spoil(step, operands[data])
         send(step, op, address, *operands, **result)
 
+    def send_unshaped_spoiled(step, op, shape, operands, result):
+        *where, last = operands
+        send_unshaped(step, op, shape, (*where, spoil(step, last) if op.writes else last), result)
+
     Step.write = lambda step, operand, value, *rest, **named: write(step, operand, spoil(step, value), *rest, **named)
     Step.write_raw = lambda step, operand, value: write_raw(step, operand, spoil(step, value))
-    Step.send = send_spoiled
+    Step.send, Unshaped.send = send_spoiled, send_unshaped_spoiled
 
 
 if __name__ == "__main__":

@@ -39,6 +39,24 @@ class Outcome:
         return f"status {self.status}\n{self.output}\n{self.errors}"
 
 
+def python(program, *checks):
+    """The command for one of `PROGRAMS`."""
+    return sys.executable, "-m", f"tests.apps.programs.{program}", *checks
+
+
+def assert_passes(outcome, checks=()):
+    """With no finding, not even a warning. If `checks` are given, they are all that ran."""
+    assert (outcome.status, outcome.rules) == (0, set()), str(outcome)
+    assert set(outcome.verdicts.values()) == {True}, str(outcome)
+    assert not checks or set(outcome.verdicts) == set(checks)
+
+
+def assert_fails(outcome, checks):
+    """Each by its own comparison, and not because xesim could not run it."""
+    assert outcome.verdicts == dict.fromkeys(checks, False), str(outcome)
+    assert (outcome.report["program_status"], outcome.report["not_run"]) == (1, []), str(outcome)
+
+
 def simulate(*command, arch="pvc", options=(), broken=None, seconds=1800):
     """`broken` is a regular expression for the opcodes that are to give wrong results."""
     xesim = ["-m", "tests.apps.breaking", broken] if broken else ["-m", "xesim"]
