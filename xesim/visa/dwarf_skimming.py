@@ -51,9 +51,10 @@ def functions_with_code(unit: Any) -> Iterator[Any]:
 
 
 def _kind_of(abbreviation: Any) -> _Kind:
-    forms = dict(abbreviation.iter_attr_specs())
-    has_code = abbreviation["tag"] == "DW_TAG_subprogram" and ("DW_AT_low_pc" in forms or "DW_AT_ranges" in forms)
-    return _Kind(_pattern_of(tuple(forms.values())), abbreviation.has_children(), has_code)
+    specs = list(abbreviation.iter_attr_specs())  # the compiler may give an attribute twice
+    names, forms = {name for name, _ in specs}, tuple(form for _, form in specs)
+    has_code = abbreviation["tag"] == "DW_TAG_subprogram" and ("DW_AT_low_pc" in names or "DW_AT_ranges" in names)
+    return _Kind(_pattern_of(forms), abbreviation.has_children(), has_code)
 
 
 @functools.cache
