@@ -49,6 +49,11 @@ class Parameter:
     """Whether `elements` comes from SPIR-V, in which integers have no sign."""
     members: tuple[tuple[int, Parameter], ...] = ()
     """Of a struct: the pointers in it, each after its offset, as far as debug information tells."""
+    is_size_known: bool = True
+    """If not, `nbytes` goes only as far as the kernel reads. ESIMD's compiler does not give the size of a struct."""
+
+    def takes(self, nbytes: int) -> bool:
+        return nbytes == self.nbytes or (nbytes > self.nbytes and not self.is_size_known)
 
     def __str__(self) -> str:
         return " ".join(filter(None, ["" if self.space == "value" else self.space, self.type_name, self.name]))
@@ -165,4 +170,5 @@ def _read_parameter(index: int, parts: Sequence[Mapping[str, str]], description:
         access=description.get("access_qualifier", "NONE"),
         qualifiers=description.get("type_qualifiers", "NONE"),
         elements=Elements(_C_TYPES[c_type[1]], width=int(c_type[2] or 1)) if c_type else None,
+        is_size_known=space != "value" or size.isdigit(),
     )

@@ -93,9 +93,9 @@ def set_argument(caller: Caller, kernel: Kernel, index: Uint, nbytes: int, addre
         return
     require(parameter.space in _SPACES, Error.INVALID_ARG_VALUE, f"xesim does not model a kernel's {parameter.space}s")
     wrong_size = f"argument {index}, `{parameter}`, has {parameter.nbytes} bytes and was given {nbytes:,}"
-    require(nbytes == parameter.nbytes, Error.INVALID_ARG_SIZE, wrong_size)
+    require(parameter.takes(nbytes), Error.INVALID_ARG_SIZE, wrong_size)
     require(address or parameter.space != "value", Error.INVALID_ARG_VALUE)
-    value = caller.channel.read(address, nbytes) if address else bytes(nbytes)
+    value = caller.channel.read(address, parameter.nbytes) if address else bytes(parameter.nbytes)
     kernel.buffers.pop(index, None)
     if parameter.space != "value" and any(value):
         if not isinstance(buffer := caller.process.objects.get(int.from_bytes(value, "little")), Buffer):

@@ -181,7 +181,7 @@ def _value_bytes(parameter: Parameter, value: Any) -> bytes:
         return _number_bytes(parameter, declared, value if isinstance(value, tuple | list) else [value])
     else:
         raise _mismatch(parameter, value, _wanted(parameter, declared))
-    if len(data) != parameter.nbytes:
+    if not parameter.takes(len(data)):
         advice = "; a numpy record needs align=True to have C's padding" * isinstance(value, np.void | np.ndarray)
         raise TypeError(
             f"argument {parameter.name} is declared `{parameter}`, which has {parameter.nbytes} bytes, and was given "
