@@ -7,11 +7,16 @@ Each host function takes arrays, picks a sound tiling unless it is given one, pa
 from .copying import copy
 from .flash.forward import attention, attention_reference
 from .flash.kernel import AttentionTiling
+from .flash.paged import paged_attention, paged_attention_reference
 from .flash.randval import RandomBytes, dropout_randval, dropout_randval_reference
+from .matmul.checkpoints import gemm_awq, gemm_awq_reference, gemm_gptq, gemm_gptq_reference
 from .matmul.dense import gemm, gemm_reference
 from .matmul.epilogues import BiasAdd, EpilogueOp, Gelu, Relu, ResidualAdd, Scale, store_product
+from .matmul.fp8 import gemm_fp8, gemm_fp8_reference
 from .matmul.group import GroupGemm
+from .matmul.grouped import grouped_gemm, grouped_gemm_reference
 from .matmul.int4 import gemm_int4, gemm_int4_reference, pack_int4
+from .matmul.mx import gemm_mx, gemm_mx_reference
 from .matmul.tiling import GemmTiling
 from .matrices import Matrix
 from .norm.backward import layer_norm_backward
@@ -45,10 +50,20 @@ __all__ = [
     "dropout_randval",
     "dropout_randval_reference",
     "gemm",
+    "gemm_awq",
+    "gemm_awq_reference",
+    "gemm_fp8",
+    "gemm_fp8_reference",
+    "gemm_gptq",
+    "gemm_gptq_reference",
     "gemm_int4",
     "gemm_int4_reference",
+    "gemm_mx",
+    "gemm_mx_reference",
     "gemm_reference",
     "group_reduce",
+    "grouped_gemm",
+    "grouped_gemm_reference",
     "gru",
     "gru_reference",
     "layer_norm",
@@ -56,6 +71,8 @@ __all__ = [
     "layer_norm_backward_reference",
     "layer_norm_reference",
     "pack_int4",
+    "paged_attention",
+    "paged_attention_reference",
     "row_reduce",
     "row_reduce_reference",
     "softmax",

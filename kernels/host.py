@@ -15,6 +15,7 @@ import xesim as xe
 Array: TypeAlias = npt.NDArray[Any]
 
 FLOATS = (xe.fp16, xe.bf16, xe.fp32)
+FP8 = (xe.e4m3, xe.e5m2)
 
 _NARROWEST_SURFACE_BYTES = 64
 _SURFACE_LIMIT = 1 << 24
@@ -69,6 +70,24 @@ def checked_uint64(number: int, name: str) -> Any:
     if not isinstance(number, int | np.integer) or not 0 <= int(number) < 1 << 64:
         raise ValueError(f"{name} must be an integer from 0 to 2**64 - 1, not {number!r}")
     return np.uint64(number)
+
+
+def checked_number(given: Any, name: str) -> float:
+    """A number, which a checkpoint may hold as an array of one element."""
+    array = elements(given)
+    if array.size != 1 or array.dtype.kind in "OSUc":
+        raise ValueError(f"{name} must be one number, not {given!r}")
+    return float(array.item())
+
+
+def checked_indices(given: Any, name: str, count: int, meaning: str, most: int) -> Array:
+    """`count` integers from 0 to `most`, one for each `meaning`, as a new array of int32."""
+    numbers = np.atleast_1d(elements(given))
+    if numbers.shape != (count,) or (numbers.size and numbers.dtype.kind not in "iu"):
+        raise ValueError(f"{name} must be {count} integers, one for each {meaning}, not {given!r}")
+    if ((numbers < 0) | (numbers > most)).any():
+        raise ValueError(f"{name} must be from 0 to {most}, and they run from {numbers.min()} to {numbers.max()}")
+    return numbers.astype(np.int32)
 
 
 def check_apart(name: str, output: Array, others: Mapping[str, Array | None], *, may_be_same: bool = False) -> None:

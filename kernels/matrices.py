@@ -116,6 +116,16 @@ class Matrix:
             return self.T.load(columns, rows, y, x).T
         return self.reader(self._plain_desc(rows, columns), x, y).next().matrix
 
+    def gather(self, x: Any, y: Any) -> xe.Vector:
+        """The elements at columns `x` and rows `y`, which broadcast. It is for what is too thin to be a tile."""
+        is_inside = (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+        along, across = (x, y) if self.layout == "row_major" else (y, x)
+        offsets = (xe.int64(self.pitch) * across + along) * self.dtype.itemsize
+        base, lanes = self.mem_desc().base, math.gcd(offsets.size, _FEWEST_LANES)
+        messages = zip(offsets.reshape(-1, lanes), is_inside.reshape(-1, lanes), strict=True)
+        parts = [xe.gather(base, byte_offsets=own, pred=is_on, other=0) for own, is_on in messages]
+        return xe.concatenate(parts).reshape(offsets.shape)
+
     def store(self, values: xe.Vector, x: xe.Int, y: xe.Int = 0, *, add: bool = False) -> None:
         """Writes a vector of rows and columns, or with `add` adds it atomically. Integer types saturate."""
         if self.layout == "col_major":
@@ -154,14 +164,19 @@ class TileReader:
         self._payload = xe.MemPayload(matrix.mem_desc(x, y), self._loaded_desc, matrix.msg_type)
 
     def next(self, dtype: xe.DType | None = None) -> xe.Tile:
-        """Loads a tile, and moves on. `dtype` may be tf32 for a matrix of fp32."""
-        loaded = xe.Tile(dtype or self._dtype, self._loaded_desc)
+        """Loads a tile, and moves on.
+
+        `dtype` may be a wider type, to which the tile is converted. It may also be one that numpy lacks: tf32 for a
+        matrix of fp32, or a packed type for one of uint8.
+        """
+        dtype = dtype or self._dtype
+        loaded = xe.Tile(self._dtype if dtype.itemsize > self._dtype.itemsize else dtype, self._loaded_desc)
         xe.tile_load(loaded, self._payload)
         self._payload.update_tdesc(*self._step)
-        if self._loaded_desc == self._desc:
+        if loaded.dtype is dtype and self._loaded_desc == self._desc:
             return loaded
-        tile = xe.Tile(loaded.dtype, self._desc)
-        tile.matrix = loaded.matrix
+        tile = xe.Tile(dtype, self._desc)
+        tile.matrix = loaded.matrix if loaded.dtype is dtype else loaded.matrix.astype(dtype)
         return tile
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 import xesim as xe
 
-from ..host import FLOATS, Array, arch_of, ceil_div, check_apart, checked, elements, groups_for, widened
+from ..host import FLOATS, Array, arch_of, check_apart, checked, checked_indices, elements, groups_for, widened
 from ..matrices import Matrix
 from ..rows import Rows
-from .kernel import MAX_HEAD_SIZE, AttentionTiling, Dropout, attention_kernel
+from .kernel import AttentionTiling, Dropout, attention_kernel
 from .randval import dropout_randval_reference, keep_threshold, random_bytes
+from .steps import Slicing, check_heads
 
 _CAUSAL = {False: None, True: "top_left", "top_left": "top_left", "bottom_right": "bottom_right"}
 
@@ -36,7 +37,7 @@ def attention(
     """`out = softmax(scale * q @ k.T) @ v` for each head, without ever storing the scores.
 
     Arrays are (batch, head, position, head size), and may leave out the first axis or two. They may be transposed
-    views. `q`, `k` and `v` hold fp16 or bf16, and the head size is at most 128. `k` and `v` may have fewer heads,
+    views. `q`, `k` and `v` hold fp16 or bf16, and the head size is at most 256. `k` and `v` may have fewer heads,
     each of which serves a run of `q`'s. A query that sees no key gives zeros.
 
     Args:
@@ -55,12 +56,13 @@ def attention(
 
     matrices = [Matrix.of(_in_4d(array), arch, name) for name, array in {**arrays, "out": result}.items()]
     lengths = [
-        None if given is None else Rows.of(_lengths(given, name, batches, most)[:, None], 1, arch)
+        None if given is None else Rows.of(checked_indices(given, name, batches, "batch", most)[:, None], 1, arch)
         for name, given, most in (("q_lengths", q_lengths, queries), ("kv_lengths", kv_lengths, key.shape[-2]))
     ]
     threshold, random = keep_threshold(dropout_prob), random_bytes(seed, offset, batches * heads * bool(dropout_prob))
     is_compact = any(each.msg_type != "block_2d" for each in matrices[:3])
     tiling = tiling or AttentionTiling.choose(queries, head_size, compact=is_compact)
+    slicing = Slicing.of(tiling.queries, tiling.keys, head_size, xe.as_dtype(query.dtype), arch)
     return xe.launch(
         attention_kernel,
         *matrices,
@@ -68,10 +70,9 @@ def attention(
         head_size**-0.5 if scale is None else scale,
         _alignment(causal),
         Dropout(random, threshold, 1 / (1 - dropout_prob)) if dropout_prob else None,
-        ceil_div(head_size, 16) * 16,
+        slicing,
         tiling,
-        arch,
-        groups=(max(batches, 1), max(heads, 1), groups_for(queries, tiling.queries * tiling.threads)),
+        groups=(max(batches, 1), max(heads, 1), groups_for(queries, tiling.queries * tiling.threads) * slicing.parts),
         threads=tiling.threads,
         **options,
     )
@@ -92,19 +93,8 @@ def _check_shapes(q: tuple[int, ...], k: tuple[int, ...]) -> None:
         raise ValueError(
             f"q is {q} and k is {k}; make both (batch, head, position, head size), with one batch and size"
         )
-    if len(q) > 2 and q[-3] and (not k[-3] or q[-3] % k[-3]):
-        raise ValueError(f"q has {q[-3]} heads, which is no multiple of the {k[-3]} of k and v")
-    if not 1 <= q[-1] <= MAX_HEAD_SIZE:
-        raise ValueError(f"a head must fit in registers; make its size from 1 to {MAX_HEAD_SIZE}, not {q[-1]}")
-
-
-def _lengths(given: Any, name: str, batches: int, most: int) -> Array:
-    lengths = np.atleast_1d(elements(given))
-    if lengths.shape != (batches,) or (lengths.size and lengths.dtype.kind not in "iu"):
-        raise ValueError(f"{name} must be {batches} integers, one for each batch, not {given!r}")
-    if ((lengths < 0) | (lengths > most)).any():
-        raise ValueError(f"{name} must be from 0 to {most}, and they run from {lengths.min()} to {lengths.max()}")
-    return lengths.astype(np.int32)
+    heads, kv_heads = (q[-3], k[-3]) if len(q) > 2 else (1, 1)
+    check_heads(heads, kv_heads, q[-1])
 
 
 def attention_reference(

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any
-
 import attrs
 
 import xesim as xe
 
 from ..host import ceil_div, power_of_two_for
-from ..matmul.tiling import Operands
 from ..matrices import Matrix
 from ..rows import Rows
 from .randval import RandomBytes
-
-MAX_HEAD_SIZE = 128
+from .steps import Queries, RunningResult, RunningSoftmax, Slicing
 
 
 @attrs.frozen(kw_only=True)
@@ -46,22 +41,6 @@ class Dropout:
     scale: float
 
 
-class RunningSoftmax:
-    """Each row's greatest score so far, and the sum of its weights, which are relative to that score."""
-
-    def __init__(self, rows: int) -> None:
-        self.peak, self.total = xe.full(rows, -xe.fp32.largest), xe.zeros(rows)  # not -inf: inf - inf is NaN
-
-    def update(self, scores: xe.Tile) -> Any:
-        """Turns scores into weights in place, and gives the factor by which each row's earlier ones shrink."""
-        peak = xe.maximum(self.peak, xe.tile_reduce(scores, "max", 1))
-        shrink = xe.exp2(self.peak - peak)
-        xe.tile_broadcast_op(scores, peak, "minus")
-        scores.reg = xe.exp2(scores.reg)
-        self.peak, self.total = peak, self.total * shrink + xe.tile_reduce(scores, "sum", 1)
-        return shrink
-
-
 @xe.kernel
 def attention_kernel(
     item: xe.NdItem,
@@ -74,18 +53,17 @@ def attention_kernel(
     scale: float,
     causal: str | None,
     dropout: Dropout | None,
-    head_size: xe.Const[int],
+    slicing: xe.Const[Slicing],
     tiling: xe.Const[AttentionTiling],
-    arch: xe.Const[xe.Arch],
 ) -> None:
-    """Work-groups are (batch, head, band of queries). Threads share nothing, so there is no SLM and no barrier.
+    """Work-groups are (batch, head, band of queries and part of the head's columns).
 
-    The head is taken in slices, so that only the result and Q span its whole width in registers. `head_size` is
-    rounded up to whole slices, and clipping makes the rest zero.
+    Threads share nothing, so there is no SLM and no barrier.
     """
     batch, head, (batches, heads) = item.get_group(0), item.get_group(1), q.base.shape[:2]
     rows, keys = tiling.queries, tiling.keys
-    y = (item.get_group(2) * tiling.threads + item.get_local_linear_id()) * rows
+    band, x = slicing.band_and_column(item.get_group(2))
+    y = (band * tiling.threads + item.get_local_linear_id()) * rows
     if batch >= batches or head >= heads or y >= q.height:
         return
     q_length = q_lengths.load(1, 0, batch, xe.int32)[0] if q_lengths else q.height
@@ -100,31 +78,15 @@ def attention_kernel(
     reach = query + (1 if causal == "top_left" else 1 + kv_length - q_length)
     limit = xe.where(query < q_length, xe.minimum(reach, kv_length) if causal else kv_length, 0)
 
-    width = math.gcd(head_size, keys, 32)
-    slices = range(0, head_size, width)
-    scoring, mixing = (Operands.of(rows, *sizes, q.dtype, arch) for sizes in ((keys, width), (width, keys)))
-    is_roomy = arch.register_bytes == 64  # otherwise Q is read again at each step
-    kept = [q.reader(scoring.a, x, y).next() for x in slices if is_roomy]
-    results, softmax = [xe.Tile(xe.fp32, mixing.acc, fill=0) for _ in slices], RunningSoftmax(rows)
-
+    queries, softmax, result = Queries(q, y, slicing), RunningSoftmax(rows), RunningResult(x, slicing)
     for key in range(0, limit.max(), keys):
-        scores = xe.Tile(xe.fp32, scoring.acc, fill=0)
-        queries, columns = q.reader(scoring.a, 0, y), k.T.reader(scoring.b, key, 0, "y")
-        for index in range(len(slices)):
-            xe.tile_mma(scores, scores, a=kept[index] if kept else queries.next(), b=columns.next())
-        is_seen = xe.arange(keys) + key < limit
-        scores.matrix = xe.where(is_seen, scores.matrix * (scale * math.log2(math.e)), -math.inf)
+        scores = queries.score(k, key, scale, is_seen=xe.arange(keys) + key < limit)
         shrink = softmax.update(scores)
         if dropout:
             draws = dropout.random.tile(batch * heads + head, rows, keys, key, y)
             scores.matrix = xe.where(draws <= dropout.threshold, scores.matrix, 0)
-
-        weights, values = xe.Tile(q.dtype, mixing.a), v.reader(mixing.b, 0, key, "x")
-        weights.matrix = scores.matrix.astype(q.dtype)
-        for result in results:
-            xe.tile_broadcast_op(result, shrink, "mul")
-            xe.tile_mma(result, result, a=weights, b=values.next())
+        result.add(shrink, scores, v, key)
 
     factor = ((dropout.scale if dropout else 1) / softmax.total).reshape(rows, 1)
-    for x, result in zip(slices, results, strict=True):
-        out.store(xe.where(limit > 0, result.matrix * factor, 0), x, y)
+    for column, values in result.slices():
+        out.store(xe.where(limit > 0, values * factor, 0), column, y)

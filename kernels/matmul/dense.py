@@ -12,12 +12,12 @@ import numpy as np
 import xesim as xe
 
 from ..copying import copy
-from ..host import FLOATS, Array, arch_of, ceil_div, check_apart, checked_2d, elements, groups_for
+from ..host import FLOATS, FP8, Array, arch_of, ceil_div, check_apart, checked_2d, elements, groups_for
 from ..matrices import Matrix
 from .epilogues import EpilogueOp, store_product
 from .group import GroupGemm
 from .stream_k import launch_stream_k
-from .tiling import GemmTiling
+from .tiling import GemmTiling, factor_type
 
 _BYTES = (xe.int8, xe.uint8)
 
@@ -59,9 +59,9 @@ def gemm(
 ) -> xe.Run:
     """`out = a @ b`, for any M, N and K. Each matrix is row- or column-major, as its strides say.
 
-    `a` and `b` are both fp16, both bf16 or both fp32, summed in fp32; or 8-bit integers, summed exactly in int32.
-    A work-group takes a tile of `out` and each thread a tile of that, which it keeps in registers while it walks
-    along K. A matrix that is no legal 2D surface goes by `unaligned_2d`.
+    `a` and `b` are both fp16, both bf16, both fp32 or both of the fp8 types, summed in fp32; or 8-bit integers, summed
+    exactly in int32. A work-group takes a tile of `out` and each thread a tile of that, which it keeps in registers
+    while it walks along K. A matrix that is no legal 2D surface goes by `unaligned_2d`.
 
     Args:
         out: fp16, bf16, fp32, int32, int8 or uint8. Results round to nearest, and saturate in an integer type.
@@ -72,17 +72,14 @@ def gemm(
         stream_k: Work-groups share the steps along K evenly, in one launch and with any epilogue. `True` plans for
             the GPU's Xe-cores, and a number for that many.
     """
-    left = checked_2d(a, "a", None, (*FLOATS, *_BYTES))
+    left, right = checked_factors(a, b)
     dtype = xe.as_dtype(left.dtype)
-    right = checked_2d(b, "b", None, _BYTES if dtype in _BYTES else [dtype])
-    if len(right) != left.shape[1]:
-        raise ValueError(f"a is {left.shape} and b is {right.shape}; b must have a row for each column of a")
     if tf32 and dtype is not xe.fp32:
         raise TypeError(f"tf32=True is for fp32 operands, not {dtype}")
     arch, result = arch_of(options), checked_result(out, (len(left), right.shape[1]), {"a": left, "b": right})
     matrices = Matrix.of(left, arch, "a"), Matrix.of(right, arch, "b"), Matrix.of(result, arch, "out")
     is_plain = all(each.msg_type == "block_2d" for each in matrices)
-    is_compact = through_slm or split_k != 1 or not is_plain
+    is_compact = through_slm or split_k != 1 or not is_plain or factor_type(dtype, arch) is not dtype
     rows = max(len(left), 16) if through_slm else len(left)  # no piece of a cooperative load is shorter
     tiling = tiling or GemmTiling.choose(rows, right.shape[1], dtype, arch, compact=is_compact)
     knobs = {"prefetch_stages": prefetch_stages, "sync_period": sync_period}
@@ -95,17 +92,28 @@ def gemm(
         raise ValueError("split_k and stream_k are two ways to share K; give one of them")
     if not isinstance(cores, int | np.integer) or cores < 1:
         raise ValueError(f"stream_k must be True, False or a number of Xe-cores from 1 up, not {cores!r}")
-    return launch_stream_k(*matrices, multiply, _bound(epilogue, matrices[0], result, multiply), int(cores), options)
+    return launch_stream_k(*matrices, multiply, bound_ops(epilogue, dtype, result, multiply), int(cores), options)
 
 
-def checked_result(out: Any, shape: tuple[int, int], inputs: dict[str, Any]) -> Array:
-    result = checked_2d(out, "out", shape, (*FLOATS, xe.int32, *_BYTES))
-    check_apart("out", result, inputs)
+def checked_factors(a: Any, b: Any, a_name: str = "a", b_name: str = "b") -> tuple[Array, Array]:
+    left = checked_2d(a, a_name, None, (*FLOATS, *FP8, *_BYTES))
+    dtype = xe.as_dtype(left.dtype)
+    right = checked_2d(b, b_name, None, FP8 if dtype in FP8 else _BYTES if dtype in _BYTES else [dtype])
+    if len(right) != left.shape[1]:
+        raise ValueError(
+            f"{a_name} is {left.shape} and {b_name} is {right.shape}; b must have a row for each column of a"
+        )
+    return left, right
+
+
+def checked_result(out: Any, shape: tuple[int, int], inputs: dict[str, Any], name: str = "out") -> Array:
+    result = checked_2d(out, name, shape, (*FLOATS, xe.int32, *_BYTES))
+    check_apart(name, result, inputs)
     return result
 
 
 def launch_gemm(
-    a: Matrix,
+    a: Any,
     b: Any,
     target: Matrix,
     multiply: GroupGemm,
@@ -113,9 +121,10 @@ def launch_gemm(
     split_k: int,
     options: dict[str, Any],
 ) -> xe.Run:
+    """`a` and `b` are each a `Matrix`, or stand in for one with a reader and a prefetcher of their own."""
     tiling, steps = multiply.tiling, groups_for(int(a.width), multiply.tiling.k_stride)
     out: Array = target.base
-    ops = _bound(epilogue, a, out, multiply)
+    ops = bound_ops(epilogue, a.dtype, out, multiply)
     tiles = groups_for(len(out), tiling.wg_tile_m), groups_for(out.shape[1], tiling.wg_tile_n)
     parts, k_share = 1, None
     if operator.index(split_k) != 1:
@@ -128,17 +137,19 @@ def launch_gemm(
     return xe.launch(gemm_kernel, *arguments, groups=(parts, *tiles), threads=tiling.threads, **options)
 
 
-def _bound(epilogue: Sequence[EpilogueOp], a: Matrix, out: Array, multiply: GroupGemm) -> tuple[EpilogueOp, ...]:
+def bound_ops(
+    epilogue: Sequence[EpilogueOp], dtype: xe.DType, out: Array, multiply: GroupGemm
+) -> tuple[EpilogueOp, ...]:
     """The ops as a kernel's argument. It also refuses a k_stride that does not suit, before anything is written."""
     if not isinstance(epilogue, Sequence) or not all(isinstance(op, EpilogueOp) for op in epilogue):
         raise TypeError(f"epilogue must be a list of ops, such as [BiasAdd(bias), Relu()], not {epilogue!r}")
     ops = tuple(op.bound(out, multiply.arch) for op in epilogue)
-    multiply._operands(a.dtype)
+    multiply._operands(dtype)
     return ops
 
 
 def _check_split(split_k: int, dtype: xe.DType, out: Array, ops: Sequence[EpilogueOp]) -> None:
-    wanted = xe.fp32 if dtype.is_float else xe.int32
+    wanted = xe.int32 if dtype.is_integer else xe.fp32
     if split_k < 1:
         raise ValueError(f"split_k must be at least 1, not {split_k}")
     if ops:

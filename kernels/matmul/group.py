@@ -11,7 +11,7 @@ import xesim as xe
 
 from ..matrices import Matrix, TileReader
 from .staging import Stage
-from .tiling import GemmTiling, Operands
+from .tiling import GemmTiling, Operands, factor_type
 
 _NAMED_BARRIERS = 32
 
@@ -49,8 +49,11 @@ class GroupGemm:
 
     def _operands(self, dtype: xe.DType) -> Operands:
         """How a thread's tiles are blocked, for matrices of this type."""
-        tiling, dtype = self.tiling, xe.tf32 if self.tf32 and dtype is xe.fp32 else dtype
+        tiling, dtype = self.tiling, xe.tf32 if self.tf32 and dtype is xe.fp32 else factor_type(dtype, self.arch)
         return Operands.of(tiling.sg_tile_m, tiling.sg_tile_n, tiling.k_stride, dtype, self.arch)
+
+    def _product(self, dtype: xe.DType, acc: xe.Tile | None) -> Product:
+        return Product(self._operands(dtype), acc)
 
     def corner(self, item: xe.NdItem, x: xe.Int, y: xe.Int) -> tuple[Any, Any]:
         """The (x, y) of this thread's tile, if the work-group's is at (`x`, `y`)."""
@@ -93,7 +96,7 @@ class GroupGemm:
         acc: Any = None,
     ) -> xe.Tile:
         """For the library's products, whose host function has checked the shapes and chosen the threads."""
-        product = _Product(self._operands(a.dtype), acc)
+        product = self._product(a.dtype, acc)
         multiply = self._multiply_through_slm if self.through_slm else self._multiply
         multiply(item, product, a, b, *self.corner(item, x, y), k_start, a.width if k_end is None else k_end)
         return product.acc
@@ -103,7 +106,7 @@ class GroupGemm:
 
     @xe.func
     def _multiply(
-        self, item: xe.NdItem, product: _Product, a: Matrix, b: Matrix, x: Any, y: Any, k_start: Any, k_end: Any
+        self, item: xe.NdItem, product: Product, a: Matrix, b: Matrix, x: Any, y: Any, k_start: Any, k_end: Any
     ) -> None:
         """Every thread loads its own tiles. A row of threads shares A's prefetches, and a column B's."""
         tiling, descs = self.tiling, product.descs
@@ -129,7 +132,7 @@ class GroupGemm:
             self._take_steps(product, readers, prefetchers, k, xe.minimum(k + span, k_end))
 
     @xe.func
-    def _take_steps(self, product: _Product, readers: Any, prefetchers: Any, k_start: Any, k_end: Any) -> None:
+    def _take_steps(self, product: Product, readers: Any, prefetchers: Any, k_start: Any, k_end: Any) -> None:
         for _ in xe.range(k_start, k_end, self.tiling.k_stride):
             if self.tiling.prefetch_stages:
                 for prefetcher in prefetchers:
@@ -138,7 +141,7 @@ class GroupGemm:
 
     @xe.func
     def _multiply_through_slm(
-        self, item: xe.NdItem, product: _Product, a: Matrix, b: Matrix, x: Any, y: Any, k_start: Any, k_end: Any
+        self, item: xe.NdItem, product: Product, a: Matrix, b: Matrix, x: Any, y: Any, k_start: Any, k_end: Any
     ) -> None:
         """While the threads multiply from one half of SLM they fill the other, so a step needs only one barrier."""
         (row, column), (down, across), stride = self._place(item), self.tiling.threads, self.tiling.k_stride
@@ -155,14 +158,13 @@ class GroupGemm:
             xe.barrier()
 
 
-class _Product:
+class Product:
     """A thread's sum so far."""
 
     def __init__(self, descs: Operands, acc: xe.Tile | None) -> None:
         self.descs = descs
-        self.acc = xe.Tile(xe.fp32 if descs.dtype.is_float else xe.int32, descs.acc, fill=0) if acc is None else acc
+        self.acc = xe.Tile(xe.int32 if descs.dtype.is_integer else xe.fp32, descs.acc, fill=0) if acc is None else acc
 
     def add(self, a_reader: TileReader, b_reader: TileReader) -> None:
-        dtype = self.descs.dtype
-        a, b = (reader.next(xe.tf32 if dtype is xe.tf32 else None) for reader in (a_reader, b_reader))
-        xe.tile_mma(self.acc, self.acc, a=a, b=b, engine="fpu" if dtype is xe.fp32 else "xmx")
+        a, b = (reader.next(self.descs.read_as) for reader in (a_reader, b_reader))
+        xe.tile_mma(self.acc, self.acc, a=a, b=b, engine="fpu" if self.descs.dtype is xe.fp32 else "xmx")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import abc
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -23,41 +24,72 @@ _MIDDLE = 8
 
 
 @attrs.frozen
-class Int4Weights:
-    """Stands in for the `Matrix` B of a `GroupGemm`."""
+class Int4Weights(abc.ABC):
+    """Stands in for the `Matrix` B of a `GroupGemm`. Each packing says how its levels and zero points are read."""
+
+    ELEMENT: ClassVar[tuple[int, int]]
+    """How many rows and columns of levels lie in one element of `packed`."""
 
     packed: Matrix
     scales: Matrix
     zero_points: Matrix | None
     group_size: int
-    dtype: xe.DType
+
+    @abc.abstractmethod
+    def levels(self, packed: xe.Vector) -> Any:
+        """The rows and columns of levels that lie in this tile of `packed`."""
+
+    @abc.abstractmethod
+    def zeros(self, columns: int, x: Any, group: Any) -> xe.Vector:
+        """The zero points of one group, from column `x`."""
+
+    def groups(self, rows: int, y: Any) -> Any:
+        """The group of each row from `y`, or one group for all."""
+        return [y // self.group_size]
+
+    def load(self, rows: int, columns: int, x: Any, y: Any, dtype: xe.DType) -> Any:
+        """A tile of the weights."""
+        (down, across), groups = self.ELEMENT, self.groups(rows, y)
+        levels = self.levels(self.packed.load(rows // down, columns // across, x // across, y // down))
+        zeros = xe.concatenate([self.zeros(columns, x, group) for group in groups]).reshape(-1, columns)
+        scales = xe.concatenate([self.scales.load(1, columns, x, group) for group in groups]).reshape(-1, columns)
+        return (levels.astype(dtype) - zeros.astype(dtype)) * scales.astype(dtype)
 
     def reader(self, desc: xe.TileDesc, x: xe.Int, y: xe.Int, along: str) -> Int4Reader:
         return Int4Reader(self, desc, x, y)
 
-    def prefetcher(self, desc: xe.TileDesc, x: Any, y: xe.Int, along: str, threads: int, own: xe.Int) -> Prefetcher:
-        packed = xe.TileDesc(desc.tile_size_x // 2, desc.tile_size_y, 1, 1)
-        return self.packed.prefetcher(packed, x // 2, y, along, threads, own)
+    def prefetcher(self, desc: xe.TileDesc, x: Any, y: Any, along: str, threads: int, own: xe.Int) -> Prefetcher:
+        down, across = self.ELEMENT
+        packed = xe.TileDesc(desc.tile_size_x // across, desc.tile_size_y // down, 1, 1)
+        return self.packed.prefetcher(packed, x // across, y // down, along, threads, own)
 
 
 class Int4Reader:
-    """Gives tiles down K, each within one group, ready for DPAS."""
+    """Gives tiles down K, ready for DPAS."""
 
     def __init__(self, weights: Int4Weights, desc: xe.TileDesc, x: Any, y: Any) -> None:
         self.weights, self.desc, self.x, self.y = weights, desc, x, y
 
-    def next(self, _: None = None) -> xe.Tile:
-        weights, rows, columns = self.weights, self.desc.tile_size_y, self.desc.tile_size_x
-        pairs, group = weights.packed.load(rows, columns // 2, self.x // 2, self.y), self.y // weights.group_size
-        self.y = self.y + rows
-
-        levels = xe.empty((rows, columns), xe.uint8)
-        levels[:, 0::2], levels[:, 1::2] = pairs & 15, pairs >> 4
-        zero = _MIDDLE if weights.zero_points is None else weights.zero_points.load(1, columns, self.x, group)
-        scale = weights.scales.load(1, columns, self.x, group).astype(weights.dtype)
-        tile = xe.Tile(weights.dtype, self.desc)
-        tile.matrix = (levels.astype(weights.dtype) - zero) * scale
+    def next(self, dtype: xe.DType) -> xe.Tile:
+        tile = xe.Tile(dtype, self.desc)
+        tile.matrix = self.weights.load(self.desc.tile_size_y, self.desc.tile_size_x, self.x, self.y, dtype)
+        self.y = self.y + self.desc.tile_size_y
         return tile
+
+
+@attrs.frozen
+class XetlaWeights(Int4Weights):
+    """A byte holds two neighbours of a row, and each zero point has a byte to itself."""
+
+    ELEMENT = 1, 2
+
+    def levels(self, packed: xe.Vector) -> Any:
+        return xe.unpack(packed, xe.uint4)
+
+    def zeros(self, columns: int, x: Any, group: Any) -> xe.Vector:
+        if self.zero_points is None:
+            return xe.full(columns, _MIDDLE, xe.uint8)
+        return self.zero_points.load(1, columns, x, group)
 
 
 def gemm_int4(
@@ -82,32 +114,47 @@ def gemm_int4(
         group_size: A multiple of 16, unless one group has all of K. By default the groups divide K evenly.
         epilogue, tiling, split_k: As for `gemm`.
     """
-    left, factors = checked_2d(a, "a", None, (xe.fp16, xe.bf16)), checked_2d(scales, "scales", None, FLOATS)
-    (m, k), (groups, n), arch, dtype = left.shape, factors.shape, arch_of(options), xe.as_dtype(left.dtype)
+    left, factors = checked_activations_and_scales(a, scales)
+    (m, k), (groups, n), arch = left.shape, factors.shape, arch_of(options)
     levels = checked_2d(packed, "packed", (k, ceil_div(n, 2)), [xe.uint8])
     zeros = None if zero_points is None else checked_2d(zero_points, "zero_points", factors.shape, [xe.uint8])
     result = checked_result(out, (m, n), {"a": left, "packed": levels, "scales": factors, "zero_points": zeros})
-    group_size = _group_size(group_size, k, groups)
-    tiling = tiling or GemmTiling.choose(m, n, dtype, arch, compact=True)
-    if groups > 1 and group_size % tiling.k_stride:
-        raise ValueError(f"a step of {tiling.k_stride} rows must lie in one group; make group_size a multiple of it")
-    weights = Int4Weights(
+    weights = XetlaWeights(
         Matrix.of(levels, arch, "packed"),
-        _by_group(factors, arch, "scales"),
-        None if zeros is None else _by_group(zeros, arch, "zero_points"),
-        group_size,
-        dtype,
+        by_group(factors, arch, "scales"),
+        None if zeros is None else by_group(zeros, arch, "zero_points"),
+        checked_group_size(group_size, k, groups),
     )
-    activations, target = Matrix.of(left, arch, "a"), Matrix.of(result, arch, "out")
+    return launch_int4(left, weights, result, epilogue, tiling, split_k, options)
+
+
+def launch_int4(
+    a: Array,
+    weights: Int4Weights,
+    out: Array,
+    epilogue: Sequence[EpilogueOp],
+    tiling: GemmTiling | None,
+    split_k: int,
+    options: dict[str, Any],
+) -> xe.Run:
+    arch = arch_of(options)
+    tiling = tiling or GemmTiling.choose(len(out), out.shape[1], xe.as_dtype(a.dtype), arch, compact=True)
+    if weights.group_size < a.shape[1] and weights.group_size % tiling.k_stride:
+        raise ValueError(f"a step of {tiling.k_stride} rows must lie in one group; make group_size a multiple of it")
+    activations, target = Matrix.of(a, arch, "a"), Matrix.of(out, arch, "out")
     return launch_gemm(activations, weights, target, GroupGemm(tiling, arch), epilogue, split_k, options)
 
 
-def _by_group(array: Array, arch: xe.Arch, name: str) -> Matrix:
+def checked_activations_and_scales(a: Any, scales: Any) -> tuple[Array, Array]:
+    return checked_2d(a, "a", None, (xe.fp16, xe.bf16)), checked_2d(scales, "scales", None, FLOATS)
+
+
+def by_group(array: Array, arch: xe.Arch, name: str) -> Matrix:
     """These are read a row at a time, which in column-major memory is too narrow for a 2D block."""
     return Matrix.of(array, arch, name).first_rows(len(array))
 
 
-def _group_size(given: int | None, k: int, groups: int) -> int:
+def checked_group_size(given: int | None, k: int, groups: int) -> int:
     if given is None and k % max(groups, 1):
         raise ValueError(f"{groups} rows of scales do not divide K = {k}; give group_size")
     size = max(k // max(groups, 1), 1) if given is None else given
@@ -138,6 +185,6 @@ def gemm_int4_reference(
     """What `gemm_int4` should give, in fp64, with the weights unrounded."""
     pairs, factors = elements(packed), widened(scales)
     levels = np.stack([pairs % 16, pairs // 16], -1).reshape(len(pairs), math.prod(pairs.shape[1:]) * 2)
-    group = np.arange(len(pairs)) // _group_size(group_size, len(pairs), len(factors))
+    group = np.arange(len(pairs)) // checked_group_size(group_size, len(pairs), len(factors))
     zero = _MIDDLE if zero_points is None else widened(zero_points)[group]
     return gemm_reference(a, (widened(levels[:, : factors.shape[1]]) - zero) * factors[group], epilogue=epilogue)

@@ -9,12 +9,17 @@ import attrs
 
 import xesim as xe
 
-from ..host import ceil_div, power_of_two_for
+from ..host import FP8, ceil_div, power_of_two_for
 
 DEPTH_BYTES = 32
 """What one DPAS takes of a row of A."""
 _MAX_THREADS = 32
 _MAX_STAGES = 32
+
+
+def factor_type(dtype: xe.DType, arch: xe.Arch) -> xe.DType:
+    """The type in which this GPU multiplies `dtype`. Before Xe3p DPAS has no fp8, and fp16 holds all its values."""
+    return xe.fp16 if dtype in FP8 and not arch.has_mx_dpas else dtype
 
 
 class Operands(NamedTuple):
@@ -29,8 +34,10 @@ class Operands(NamedTuple):
     def of(cls, m: int, n: int, k: int, dtype: xe.DType, arch: xe.Arch) -> Operands:
         """For an m x k by k x n product. fp32 is multiplied on the FPU, and every other type by DPAS."""
         depth, is_fpu = DEPTH_BYTES // dtype.itemsize, dtype is xe.fp32
-        if k % depth:
-            raise xe.ConfigError(f"make k_stride a multiple of {depth} for {dtype}, not {k}")
+        packing = 2 if dtype is xe.e2m1x2 else 1
+        if k % (depth * packing):
+            raise xe.ConfigError(f"make k_stride a multiple of {depth * packing} for {dtype}, not {k}")
+        k //= packing  # the sizes of a packed tile count bytes
         rows = math.gcd(m, 16 if is_fpu else 32)  # as many as one 2D load takes
         return cls(
             xe.TileDesc(k, m, depth, rows, "transpose_tiled" if is_fpu else "tiled"),
@@ -38,6 +45,11 @@ class Operands(NamedTuple):
             xe.TileDesc(n, m, arch.dpas_n, rows),
             dtype,
         )
+
+    @property
+    def read_as(self) -> xe.DType | None:
+        """What to ask of a `TileReader`. Bytes stay as they are stored, since DPAS can mix two types of them."""
+        return self.dtype if self.dtype.itemsize > 1 else None
 
 
 @attrs.frozen(kw_only=True)

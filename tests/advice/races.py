@@ -98,7 +98,7 @@ def totals(item, out, rounds: int):
 def launch(**options):
     return xe.launch(totals, np.zeros(12, np.int32), 3, threads=4, **options)
 """
-"""No kernel of the library needs the second barrier of `group_reduce`, which is there for users' loops."""
+"""The second barrier of `group_reduce` is needed only in a loop."""
 LIBRARY_CASES = {case.name: case for case in catalog.CASES} | {"group-reduce-in-a-loop": None}
 
 

@@ -26,3 +26,10 @@ def test_agrees_with_the_simulator(case, device, uses_fp64):
 def test_programs_for_dg2_have_dpas_of_eight_columns(name, exact):
     call = next(case for case in CASES if case.name == name).make()
     exact(call.function, *call.args, arch="dg2", **call.kwargs)
+
+
+def test_scaled_dpas_of_fp4_agrees_with_the_simulator(device):
+    call = next(case for case in CASES if case.name == "gemm-mx").make()
+    result = xe.cross_check(call.function, *call.args, device=device, arch="cri")
+    assert result, result
+    assert sum(each.identical + each.rounded for each in result.outputs) == call.outputs["out"].size

@@ -64,6 +64,30 @@ def _gemm_int4(rng):
     return Call(kernels.gemm_int4, (a, packed, scales, out), {"zero_points": zero_points}, {"out": out})
 
 
+def _gemm_checkpoint(rng, function, shape, **kwargs):
+    a, scales, out = random(rng, (5, 48), xe.fp16), random(rng, (2, 16), xe.fp16), blank((5, 16), xe.fp32)
+    words = random(rng, shape, xe.int32), random(rng, (2, 2), xe.int32)
+    return Call(getattr(kernels, function), (a, *words, scales, out), kwargs, {"out": out})
+
+
+def _gemm_fp8(rng):
+    a, b, out = random(rng, (7, 80), xe.e4m3), random(rng, (80, 16), xe.e5m2, "F"), blank((7, 16), xe.fp32)
+    return Call(kernels.gemm_fp8, (a, b, out), {"a_scale": random(rng, 7, xe.fp32), "b_scale": 0.5}, {"out": out})
+
+
+def _gemm_mx(rng):
+    a, b, out = random(rng, (7, 80), xe.uint8), random(rng, (80, 16), xe.uint8, "F"), blank((7, 16), xe.fp32)
+    a_scales, b_scales = (rng.integers(120, 130, shape, np.uint8) for shape in ((7, 5), (5, 16)))
+    return Call(kernels.gemm_mx, (a, a_scales, b, b_scales, out), {}, {"out": out})
+
+
+def _grouped_gemm(rng):
+    shapes = (19, 32, 40), (0, 32, 32), (5, 80, 32)
+    a, b = [random(rng, (m, k), xe.fp16) for m, _, k in shapes], [random(rng, (k, n), xe.fp16) for _, n, k in shapes]
+    out = [blank((m, n), xe.fp32) for m, n, _ in shapes]
+    return Call(kernels.grouped_gemm, (a, b, out), {"tiling": _SMALL}, {"out[0]": out[0], "out[2]": out[2]})
+
+
 def _transpose(rng, shape, **kwargs):
     src, dst = random(rng, shape, xe.fp16), blank(shape[::-1], xe.fp16)
     return Call(kernels.transpose, (src, dst), kwargs, {"dst": dst})
@@ -119,6 +143,12 @@ def _attention(rng, head_size, batches=1, **kwargs):
     return Call(kernels.attention, (q, k, v, out), kwargs, {"out": out})
 
 
+def _paged_attention(rng):
+    q, k, v = random(rng, (2, 3, 64), xe.fp16), *(random(rng, (4, 16, 1, 64), xe.e4m3) for _ in "kv")
+    out, paging = blank(q.shape, xe.fp16), ([[3, 0], [1, -1]], [27, 5])
+    return Call(kernels.paged_attention, (q, k, v, *paging, out), {"k_scale": 0.5, "v_scale": 2.0}, {"out": out})
+
+
 def _dropout_randval(rng):
     out = blank((2, 37, 80), xe.uint8)
     return Call(kernels.dropout_randval, (out,), {"batch": 1, "seed": 2**40 + 3, "offset": 2**32 - 150}, {"out": out})
@@ -156,6 +186,11 @@ CASES = [
     _case("gemm-split-k", _gemm, xe.fp16, split_k=2),
     _case("gemm-stream-k", _gemm, xe.fp16, (24, 48, 40), tiling=_SMALL, stream_k=3),
     _case("gemm-int4", _gemm_int4),
+    _case("gemm-gptq", _gemm_checkpoint, "gemm_gptq", (6, 16), g_idx=np.arange(48) % 2),
+    _case("gemm-awq", _gemm_checkpoint, "gemm_awq", (48, 2), group_size=32),
+    _case("gemm-fp8", _gemm_fp8),
+    _case("gemm-mx", _gemm_mx),
+    _case("grouped-gemm", _grouped_gemm),
     _case("transpose", _transpose, (40, 72)),
     _case("transpose-unaligned", _transpose, (19, 37)),
     _case("transpose-slm", _transpose, (40, 72), through_slm=True),
@@ -177,7 +212,9 @@ CASES = [
     _case("attention", _attention, 64),
     _case("attention-causal-ragged", _attention, 80, 2, causal=True, q_lengths=[18, 5], kv_lengths=[33, 7]),
     _case("attention-128", _attention, 128),
+    _case("attention-256", _attention, 256),
     _case("attention-dropout", _attention, 32, dropout_prob=0.25, seed=7),
+    _case("paged-attention", _paged_attention),
     _case("dropout-randval", _dropout_randval),
     _case("gru", _gru),
 ]

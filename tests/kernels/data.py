@@ -4,8 +4,12 @@ import ml_dtypes
 import numpy as np
 
 import xesim as xe
+from xesim.hardware import arch
+from xesim.ir.operations import Mma
+from xesim.ir.program import instructions
 
 ARCHS = ("pvc", "bmg", "dg2")
+EVERY_ARCH = tuple(arch.ARCHS)
 FP32 = 2.0**-24
 """Half a unit in the last place of fp32, relative: the most that one rounding loses."""
 
@@ -40,6 +44,12 @@ def assert_close(actual, expected, error=0.0):
     off = np.abs(actual.astype(np.float64) - expected)
     wrong = np.argwhere(~(off <= allowed))
     assert not len(wrong), f"{len(wrong)} wrong; at {wrong[0]}, {actual[*wrong[0]]} is not {expected[*wrong[0]]}"
+
+
+def factors_of(run):
+    """The types of all that its DPAS instructions multiply, scales included."""
+    products = (each for each in instructions(run.program.body) if isinstance(each.op, Mma))
+    return {operand.dtype for each in products for operand in each.operands[1:]}
 
 
 def assert_clean(run):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import xesim as xe
-from tests.kernels.data import assert_clean, assert_close, blank, random, random_size, rounding
+from tests.kernels.data import EVERY_ARCH, assert_clean, assert_close, blank, random, random_size, rounding
 from xesim import kernels
 
 
@@ -26,6 +26,13 @@ def check(q, k, v, out=None, arch="pvc", tiling=None, **given):
 )
 def test_head_sizes(head_size, arch, dtype, causal):
     check(*inputs((2, 2), 70, 46, head_size, dtype), arch=arch, causal=causal)
+
+
+@pytest.mark.parametrize(
+    ("arch", "head_size"), [*((arch, 256) for arch in EVERY_ARCH), ("bmg", 192), ("pvc", 251), ("dg2", 137)]
+)
+def test_large_heads(arch, head_size):
+    check(*inputs((2,), 19, 46, head_size), arch=arch, causal="bottom_right", dropout_prob=0.2 * (head_size % 2))
 
 
 @pytest.mark.parametrize(
@@ -104,7 +111,7 @@ def halves(*shape):
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
-        ({name: halves(4, 8, 256) for name in ("q", "k", "v", "out")}, "from 1 to 128"),
+        ({name: halves(4, 8, 257) for name in ("q", "k", "v", "out")}, "from 1 to 256"),
         ({"q": np.ones((4, 8, 64), np.float32)}, "q must hold fp16 or bf16"),
         ({"v": halves(4, 9, 64)}, "v must have shape"),
         ({"k": halves(3, 8, 64), "v": halves(3, 8, 64)}, "no multiple"),

@@ -21,7 +21,10 @@ def outputs_of(case, **options):
 @pytest.mark.parametrize(("case", "arch"), [(case, arch) for case in CASES for arch in case.archs], ids=str)
 def test_it_writes_all_its_outputs_without_a_finding(case, arch):
     call = case.make()
-    assert_clean(call(arch=arch))
+    run = call(arch=arch)
+    assert_clean(run)
+    if arch == "bmg":  # the later GPUs get the same messages, but for cri's products of fp8 and fp4
+        assert not any(run.portability()[each] for each in ("lnl", "ptl", "cri"))
     assert all(np.isfinite(array.astype(float)).all() for array in call.outputs.values())
 
 
