@@ -58,6 +58,9 @@ from xesim.hardware.dtypes import (
 from xesim.hardware.errors import ConfigError, TraceError
 from xesim.hardware.findings import Finding, FindingWarning
 from xesim.hardware.messages import Message
+from xesim.lanes.fit import LaneFit, lane_fit
+from xesim.lanes.layout import LaneLayout, LaneOrder
+from xesim.lanes.lookup import lane_layout
 from xesim.lang.arrays import asarray
 from xesim.lang.constructors import arange, concatenate, empty, full, vector, zeros
 from xesim.lang.dpas import dpas
@@ -161,6 +164,9 @@ __all__ = [
     "Int",
     "Kernel",
     "KernelError",
+    "LaneFit",
+    "LaneLayout",
+    "LaneOrder",
     "LocalBytes",
     "MemDesc",
     "MemLayout",
@@ -238,6 +244,8 @@ __all__ = [
     "int32",
     "int64",
     "kernel",
+    "lane_fit",
+    "lane_layout",
     "launch",
     "layout_convert",
     "load_2d",

@@ -66,4 +66,6 @@ MAX_TEXT_DUMP_BYTES = 256 << 20
 MAX_DUMP_LINES = 20_000_000
 MAX_DUMP_LINE_CHARS = 50_000_000
 MAX_TYPE_CHARS = 100_000
-"""In the C++ that `xesim layout` reads."""
+"""In the text that `xesim layout` and `lane_layout` read."""
+MAX_LANE_VALUES = 1 << 20
+"""In all the lanes of a Triton layout."""

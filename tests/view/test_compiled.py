@@ -32,3 +32,17 @@ def test_a_null_pointer_reaches_no_element(show):
 def test_a_message_has_its_chain_of_calls(show):
     page = show(faulty("through_a_helper", trace=True).draw())
     assert "(work-items 32 to 63); called from through_a_helper at memory.cl:" in page.inner_text(".place")
+
+
+def test_a_2d_load_has_its_lanes(show):
+    source = """__attribute__((intel_reqd_sub_group_size(16))) kernel void packed(global ushort *a, global uint *out) {
+        uint b[8];
+        intel_sub_group_2d_block_read_transform_16b_16r16x1c(a, 64, 16, 64, (int2)(0, 0), b);
+        for (int i = 0; i < 8; i++) out[16 * i + get_sub_group_local_id()] = b[i];
+    }"""
+    a, out = np.arange(512, dtype=np.uint16).reshape(16, 32), np.zeros(128, np.uint32)
+    kernel = xe.Module.from_opencl(source, arch="bmg")["packed"]
+    page = show(xe.launch(kernel, a, out, global_size=16, local_size=16, trace=True).draw())
+    assert page.locator(".lanes th").all_inner_texts() == ["lane", *(str(each // 2) for each in range(32))]
+    page.locator(".registers td").nth(7).click()
+    assert "a[1, 3] \u2192 reg[7] (work-item 3) = 35" in page.inner_text(".answer")

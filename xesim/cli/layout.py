@@ -1,4 +1,4 @@
-"""`xesim layout`: which register holds which element of a tile."""
+"""`xesim layout`: which register holds which element of a tile. `lanes` answers for lanes."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ import re
 import reprlib
 
 import xesim as xe
-from xesim.cli import options
+from xesim.cli import lanes, options
 from xesim.cli.options import AddParser, Status
 from xesim.hardware.arch import ARCHS
+from xesim.lanes.names import EXAMPLES
 from xesim.limits import MAX_TYPE_CHARS
 
 _EXAMPLE = "tile_desc_t<32, 16, 16, 8, reg_layout::vnni_tiled>"
+_XETLA = re.compile(r"_desc_t|\btile_|TileDesc")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
 _DESC = re.compile(r"\b(?:tile_desc_t\s*<([^<>]*)>|TileDesc\(([^()]*)\))")
 _ELEMENT = re.compile(r"\btile_t\s*<\s*([\w:]+)\s*,")
@@ -21,14 +23,25 @@ _CAST = re.compile(r"\([\w: ]*(int|_t|reg_layout)\)")
 
 
 def register(add_parser: AddParser) -> None:
-    parser = add_parser("layout", help="draw a tile beside its registers, from flags or a pasted C++ type")
-    parser.add_argument("type", nargs="?", help=f"in quotes: '{_EXAMPLE}'")
-    parser.add_argument("--tile", type=options.two_sizes, metavar="XxY", help="columns x rows, in XeTLA's order")
-    parser.add_argument("--block", type=options.two_sizes, metavar="XxY", help="by default, the whole tile")
-    parser.add_argument("--reg-layout", choices=[each.value for each in xe.RegLayout])
-    parser.add_argument("--dtype", type=options.element_type, help="by default that of a pasted tile_t, or fp16")
-    parser.add_argument("--arch", choices=ARCHS, default="pvc", help="for the size of a register")
+    parser = add_parser(
+        "layout",
+        help="draw which register or lane holds each element of a tile, a 2D load or a DPAS operand",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="\n  ".join(
+            ["names, which need quotes in a shell:", _EXAMPLE, *EXAMPLES, "#ttig.dpas<{repeatCount = 8, ...}>"]
+        ),
+    )
+    parser.add_argument("type", nargs="?", help="a name from XeTLA, sycl-tla, OpenCL C or Triton, as below")
+    parser.add_argument(
+        "--dtype", type=options.element_type, help="by default a load's own, a pasted tile_t's, or fp16"
+    )
     options.add_save(parser)
+    tiles = parser.add_argument_group("for a tile")
+    tiles.add_argument("--tile", type=options.two_sizes, metavar="XxY", help="columns x rows, in XeTLA's order")
+    tiles.add_argument("--block", type=options.two_sizes, metavar="XxY", help="by default, the whole tile")
+    tiles.add_argument("--reg-layout", choices=[each.value for each in xe.RegLayout])
+    tiles.add_argument("--arch", choices=ARCHS, default="pvc", help="for the size of a register, and the lanes of DPAS")
+    lanes.add_options(parser)
     parser.set_defaults(run=run)
 
 
@@ -38,10 +51,14 @@ def run(arguments: argparse.Namespace) -> int:
         tile_x, tile_y = arguments.tile
         block_x, block_y = arguments.block or arguments.tile
         desc = xe.TileDesc(tile_x, tile_y, block_x, block_y, arguments.reg_layout or "tiled")
-    elif arguments.type and not (arguments.tile or arguments.block or arguments.reg_layout):
+    elif not arguments.type or arguments.tile or arguments.block or arguments.reg_layout:
+        raise ValueError(f"give either a type, such as '{_EXAMPLE}' or '{EXAMPLES[0]}', or --tile with its other flags")
+    elif _XETLA.search(arguments.type):
         desc, dtype = parse_type(arguments.type, dtype)
     else:
-        raise ValueError(f"give either a type, such as '{_EXAMPLE}', or --tile with its other flags")
+        return lanes.run(arguments, arguments.type, dtype)
+    if lanes.is_asked_for(arguments):
+        return lanes.run(arguments, desc, dtype)
     picture = desc.draw(dtype=dtype or xe.fp16, arch=arguments.arch)
     print(picture)
     if arguments.save:

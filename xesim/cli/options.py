@@ -5,20 +5,17 @@ from __future__ import annotations
 import argparse
 import enum
 import json
-import reprlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import xesim as xe
-from xesim.hardware.dtypes import ALL
+from xesim.lanes import names
 
 AddParser: TypeAlias = Callable[..., argparse.ArgumentParser]
 
 STANDARD_OUTPUT = Path("-")
 _PICTURE_SUFFIXES = (".svg", ".html", ".txt")
-_CPP_TYPES = {"float": "fp32", "double": "fp64", "half": "fp16", "int": "int32", "char": "int8", "short": "int16"}
-_CPP_TYPES |= {f"float_{name}": name for name in ("e4m3", "e5m2", "e2m1")} | {"float_ue8m0": "e8m0"}
 
 
 class Status(enum.IntEnum):
@@ -33,13 +30,10 @@ class Status(enum.IntEnum):
 
 
 def element_type(name: str) -> xe.DType:
-    """By its name in xesim, numpy or C++."""
-    plain = name.rpartition("::")[2].strip().lower().removesuffix("_t")
-    known = {each.numpy_name: xe.as_dtype(each.numpy_name) for each in ALL} | {each.name: each for each in ALL}
-    if (dtype := known.get(_CPP_TYPES.get(plain, plain))) is None:
-        names = ", ".join(each.name for each in ALL)
-        raise argparse.ArgumentTypeError(f"{reprlib.repr(name)} is not an element type; use one of {names}")
-    return dtype
+    try:
+        return names.element_type(name)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def integer(text: str) -> int:

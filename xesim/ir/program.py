@@ -34,6 +34,8 @@ class Origin(NamedTuple):
     """In a compiled kernel, the whole chain of which `stack` is the user's part."""
     first_lane: int | None = None
     """If the statement has a channel for each of several work-items, the first one's place in its sub-group."""
+    lane_bytes: int | None = None
+    """If the statement is a 2D message, the size of the elements of its variable, which go to the lanes in turn."""
 
     @property
     def file(self) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from xesim.analysis.messages import binding_of, decode, sent_by
 from xesim.analysis.parties import channel_of, party_at, work_items_of
 from xesim.analysis.reach import MOVED, OnSurface, Reach, on_block_surface, reach_of
-from xesim.engine.log import Binding, Entry
+from xesim.engine.log import Binding, Entry, Log
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.dtypes import UNSIGNED, Array, DType
 from xesim.hardware.findings import name_work_item
@@ -113,7 +113,7 @@ class GroupSteps:
         if sent_by(entry).is_compiled:
             party = party_at(entry.instruction.origin, self._log, entry.thread, entry.group)
             step |= {"who": party.who, "calls": list(map(printable, party.remarks))}
-            columns |= _lanes(entry, reach.registers * dtype.itemsize)
+            columns |= _lanes(entry, self._log, reach.registers * dtype.itemsize)
             columns["isLost"] |= not binding.buffer.name
         for name, values in (("data", message.data), ("found", message.found)):
             if values is not None:
@@ -182,9 +182,12 @@ def _order(entry: Entry) -> int:
     return entry.order
 
 
-def _lanes(entry: Entry, data_bytes: Array) -> dict[str, Array]:
+def _lanes(entry: Entry, log: Log, data_bytes: Array) -> dict[str, Array]:
     """The place in its sub-group of the work-item that each byte of a message's data is for, counted from 1."""
-    first, channels = entry.instruction.origin.first_lane, channel_of(sent_by(entry), data_bytes)
+    origin, ranges = entry.instruction.origin, log.launch and log.launch.grid.work_items
+    if origin.lane_bytes and ranges and ranges.simd > 1:
+        return {"lane": data_bytes // origin.lane_bytes % ranges.simd + 1}
+    first, channels = origin.first_lane, channel_of(sent_by(entry), data_bytes)
     return {} if first is None or channels is None else {"lane": first + channels + 1}
 
 
@@ -204,7 +207,8 @@ def _shown_type(entry: Entry, binding: Binding, part: _TilePart | None) -> DType
         dtype = entry.instruction.operands[-1].dtype
         is_carried = own.is_float or (op.is_compiled and own.kind == "signed")
         dtype = own if dtype.kind == "unsigned" and is_carried and own.itemsize <= dtype.itemsize else dtype
-    return dtype if dtype.itemsize <= op.elem_bytes else UNSIGNED[op.elem_bytes]
+    most = min(op.elem_bytes, entry.instruction.origin.lane_bytes or op.elem_bytes)  # so that each is in one lane
+    return dtype if dtype.itemsize <= most else UNSIGNED[most]
 
 
 def _surface(message: Message, binding: Binding, size: int, part: _TilePart | None) -> OnSurface | None:

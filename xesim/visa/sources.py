@@ -19,7 +19,7 @@ from xesim.ir.program import Frame, Origin
 from xesim.ir.values import Buffer
 from xesim.visa.dwarf import DebugUnit, Scope, debug_units
 from xesim.visa.libraries import owner_of
-from xesim.visa.syntax import Statement, Unit
+from xesim.visa.syntax import BlockData, Direct, Statement, Unit
 
 _HEADING = re.compile(r"//\.(?:kernel|function) (\S+)")
 _ROW = re.compile(r"^L_f\d+_(?P<label>\S+):$|(?: \$(?P<number>\d+))? inst_offset=(?P<offset>\d+)", re.MULTILINE)
@@ -87,7 +87,9 @@ def origin_of(calls: Stack, statement: Statement) -> Origin:
     """Its stack has only the user's own frames, or if there are none, those of the highest library."""
     is_per_lane = statement.size > 1 and not statement.ignores_mask
     first_lane = statement.first_channel if is_per_lane else None
-    return Origin(_own_frames(calls), instruction=statement.text, calls=calls, first_lane=first_lane)
+    blocks = (each.registers for each in statement.operands if isinstance(each, BlockData))
+    lane_bytes = next((each.dtype.itemsize for each in blocks if isinstance(each, Direct)), None)
+    return Origin(_own_frames(calls), None, statement.text, calls, first_lane, lane_bytes)
 
 
 @functools.lru_cache(maxsize=256)

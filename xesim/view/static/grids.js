@@ -68,7 +68,9 @@ class Grids {
       const cells = this.gather(links, (link) => [Math.floor(number(link) / width), number(link) % width]);
       const columns = distinct([...cells.values()].map(({ place }) => place.slice(1))).flat();
       const label = (link) => this.labels[link.register];
-      return this.table(cells, distinct([...cells.values()].map(({ place }) => place.slice(0, 1))), columns, rowName, label);
+      const rows = distinct([...cells.values()].map(({ place }) => place.slice(0, 1)));
+      const lanes = rows.map((row) => columns.map((column) => cells.get([...row, column].join())?.links[0].lane ?? ""));
+      return this.withLanes(this.table(cells, rows, columns, rowName, label), lanes);
     };
     const [kept, others] = [true, false].map((wanted) => step.links.filter((link) => link.inTile >= 0 === wanted));
     const title = `${step.tile ? "The tile's registers" : "Registers"} ${step.sends ? "sent" : "received"}`;
@@ -76,6 +78,15 @@ class Grids {
     if (kept.length) parts.push(table(kept, (link) => link.inTile, ([row]) => `r${row}: reg[${row * width}]`));
     if (others.length) parts.push(make("h4", {}, "The rest of the message"), table(others, (link) => link.register, ([row]) => row * width));
     return make("div", { className: "registers" }, ...parts);
+  }
+
+  // Puts each register's lanes above it, unless they are those of the register before.
+  withLanes(frame, lanes) {
+    [...frame.querySelectorAll("tr")].slice(1).forEach((row, at) => {
+      if (lanes[at].every((each, column) => each === "" || each === lanes[at - 1]?.[column])) return;
+      row.before(make("tr", { className: "lanes" }, ...["lane", ...lanes[at]].map((each) => make("th", {}, String(each)))));
+    });
+    return frame;
   }
 
   memory() {

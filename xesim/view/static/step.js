@@ -17,6 +17,7 @@ class Step {
       return {
         register, fate, index,
         inTile: this.tile ? field("inTile") : register,
+        lane: numbers.lane ? field("lane") - 1 : null,
         workItem: page.workItems?.[field("lane") - 1],
         skew: field("skew"),
         place: this.surface ? (fate === "padding" ? null : [field("row"), field("column")]) : index,
