@@ -292,3 +292,26 @@ def flip_rows(random):
     for columns in (16, 48):
         a = _numbers(random, 32, columns)
         yield Case(f"{columns} columns", (a, columns), a[::-1].copy(), {"global_size": 64, "local_size": 64})
+
+
+# 11. Lanes and narrow types
+
+
+@exercise
+def quantize(random):
+    x = _numbers(random, 64)
+    x[[5, 40]] = 300, -1000
+    yield Case("64 numbers", (x, 0.5), np.clip(x / 0.5, -448, 448).astype(xe.e4m3.dtype))
+
+
+@exercise
+def dequantize(random):
+    levels, scales = random.integers(0, 16, (8, 16)), random.integers(1, 5, 16).astype(np.float32)
+    words = (levels << 4 * np.arange(8)[:, None]).sum(0).astype(np.uint32)
+    yield Case("16 columns", (words, scales), ((levels - 8) * scales).astype(np.float32))
+
+
+@exercise
+def fp8_product(random):
+    a, b = (random.integers(-8, 9, shape).astype(np.float32) for shape in ((8, 32), (32, 64)))
+    yield Case("8 x 32 by 32 x 64", (a.astype(np.float16), b.astype(xe.e4m3.dtype)), a @ b, demand=_uses_dpas)

@@ -99,6 +99,11 @@ def test_a_tile_is_dealt_from_its_registers(reg_layout):
         assert layout.holder_of(*place) == (register % 16, register // 16)
 
 
+@pytest.mark.parametrize(("atom", "reg_layout"), [("XE_LOAD_2D", "tiled"), ("XE_LOAD_2D_VNNI", "vnni_tiled")])
+def test_an_atom_is_a_tile_of_one_row_of_blocks(atom, reg_layout):
+    assert held(xe.lane_layout(f"{atom}<16, 8, 32, 16>")) == held(xe.lane_layout(xe.TileDesc(32, 8, 16, 8, reg_layout)))
+
+
 @pytest.mark.parametrize(("name", "dtype", "order"), list(itertools.product(NAMES, [None, "uint4"], xe.LaneOrder)))
 def test_the_notations_say_the_same(name, dtype, order):
     layout = xe.lane_layout(name, dtype=dtype, order=order)
@@ -170,8 +175,8 @@ def test_tritons_attribute(attribute, operand, shape, register, lane, warp):
 
 
 def test_a_pasted_tensor_gives_the_shape_and_the_operand():
-    text = f"#mma = {triton([2, 2], [1, 1])}\n%b : tensor<32x64xf16, #ttg.dot_op<{{opIdx = 1, parent = #mma, kWidth = 2}}>>"
-    layout = xe.lane_layout(text)
+    tensor = "%b : tensor<32x64xf16, #ttg.dot_op<{opIdx = 1, parent = #mma, kWidth = 2}>>"
+    layout = xe.lane_layout(f"#mma = {triton([2, 2], [1, 1])}\n{tensor}")
     assert (layout.operand, layout.shape, layout.sub_groups) == ("b", (32, 64), 4)
     assert bases(layout.triton)["register"][-2:] == [[16, 0], [0, 32]]  # along K first
 

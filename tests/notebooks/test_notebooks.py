@@ -83,7 +83,7 @@ def test_its_solutions_are_accepted(name):
 @pytest.mark.parametrize("folder", [FOLDER, FOLDER / "solutions"])
 def test_the_course_is_whole(folder):
     cells = [cell for name in NAMES for cell in nbformat.read(folder / name, as_version=4).cells]
-    assert len(NAMES) == 10
+    assert len(NAMES) == 11
     assert [re.search(r'check\((?:module\[")?(\w+).*\)$', cell.source)[1] for cell in exercises(cells)] == list(
         EXERCISES
     )

@@ -1,12 +1,17 @@
 """`xesim layout` with the names of sycl-tla, OpenCL C and Triton."""
 
+import math
 import pathlib
+import random
 import shlex
 
 import pytest
 
 import xesim as xe
+from tests.fuzz.texts import assert_is_clear, damaged
 from tests.lanes.test_layouts import triton
+from xesim.lanes.lookup import operands_named
+from xesim.lanes.names import EXAMPLES
 
 DPAS = "XE_DPAS_TT<8, float, bfloat16_t>"
 
@@ -114,3 +119,18 @@ def test_refusals(layout, line, message):
     status, out, err = layout(line)
     assert (status, out) == (2, "")
     assert message in err
+
+
+@pytest.mark.parametrize(
+    "name", [*EXAMPLES, "XE_2D_U16x8x16_LD_N", "XE_8x16x8_F32TF32TF32F32_TT", triton([2, 2], [1, 2])]
+)
+def test_a_damaged_name_gets_a_layout_or_a_clear_error(name):
+    choose = random.Random(0)
+    for _ in range(100):
+        text = damaged(choose, name, ("0", "64", "999999", "-1", "<", ",", "_", "x", "tensor<0x4x", "opIdx = 1"))
+        try:
+            layouts = [xe.lane_layout(text, each) for each in operands_named(text)]
+        except ValueError as error:
+            assert_is_clear(str(error))
+        else:
+            assert all(set(range(math.prod(each.shape))) <= set(each.elements.flat) for each in layouts)

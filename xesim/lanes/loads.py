@@ -32,7 +32,7 @@ def block_layout(name: str, block: Block2d, order: LaneOrder, lanes: int, bits: 
         unit_bits = max(bits, _BYTE_BITS)
         table = deal(index, elements, lanes, unit_bits // bits)
     else:
-        # A lane takes its share of a plain row in one piece. Each block starts a new value, whatever registers it takes.
+        # A lane takes its share of a plain row in one piece. Each block starts a new value, not a new register.
         share = 1 if block.transpose else max(next_power_of_two(block.width) // lanes, 1)
         unit_bits = _DWORD_BITS if block.vnni else message_bits * share
         table = np.hstack([deal(index[0], each, lanes, unit_bits // bits) for each in elements])

@@ -26,6 +26,7 @@ _CHOICES = {
     "opsPerChan": (1, 2, 4),
     "threadsPerWarp": (16, 32),
 }
+_SIZE_REMARK = "The size of an element is the one that DPAS takes, whatever type the tensor has."
 _TRITONS_COLUMNS = 16
 """Triton gives a lane 16 bits of A at a time, as the builtins for this many columns do."""
 
@@ -65,7 +66,7 @@ class Encoding:
         within = np.stack(np.divmod(one.elements, one.shape[1]), -1)[:, None, None]
         places = (warps + repeated + clustered + within) % whole
         elements = (places[..., 0] * columns + places[..., 1]).reshape(math.prod(self.warps) * self.lanes, -1)
-        return attrs.evolve(one, shape=(rows, columns), elements=elements, instruction=one)
+        return attrs.evolve(one, shape=(rows, columns), elements=elements, remarks=(_SIZE_REMARK,), instruction=one)
 
     def _shape(self, given: tuple[int, ...] | None) -> tuple[int, ...] | None:
         if given is None and len(self.shapes) > 1:
@@ -117,7 +118,6 @@ def _choice(fields: dict[str, str], name: str) -> int:
 def _pair(fields: dict[str, str], name: str) -> tuple[int, int]:
     match = re.fullmatch(r"\[\s*(\d{1,4})\s*,\s*(\d{1,4})\s*\]", given := _field(fields, name))
     if not (match and all(is_power_of_two(int(each)) for each in match.groups())):
-        raise ValueError(
-            f"{name} must be two powers of two, not {given[:40]}; of a batched layout, leave out the first"
-        )
+        advice = "; of a batched layout, leave out the first" * (given.count(",") == 2)
+        raise ValueError(f"{name} must be two powers of two, not {given[:40]}{advice}")
     return int(match[1]), int(match[2])
