@@ -81,6 +81,11 @@ def test_what_a_verdict_rests_on_is_said(load, options, words):
     assert words in " ".join(str(fit(load, BF16, "b", **options)).split())
 
 
+@pytest.mark.parametrize(("operand", "fits"), [("a", True), ("b", False)])
+def test_a_result_as_the_next_operand(operand, fits):
+    assert xe.lane_fit(xe.lane_layout(BF16, "d"), xe.lane_layout(BF16, operand)).fits == fits
+
+
 def test_the_two_orders_are_not_mixed():
     with pytest.raises(ValueError, match="give both one order"):
         xe.lane_fit(xe.lane_layout("XE_2D_U16x16x16_LD_V"), xe.lane_layout(BF16, "b"))

@@ -30,6 +30,8 @@ def is_asked_for(arguments: argparse.Namespace) -> bool:
 
 
 def run(arguments: argparse.Namespace, subject: str | xe.TileDesc, dtype: xe.DType | None) -> int:
+    if isinstance(subject, str) and None in operands_named(subject) and not xe.get_arch(arguments.arch).has_block_2d:
+        raise ValueError(f"{arguments.arch} has no 2D block messages")
     if arguments.fit is not None:
         fit = _fit(arguments, subject, dtype)
         _show([fit.draw()], arguments)

@@ -116,7 +116,7 @@ _DPAS_PARAMETERS = "<M, TypeD, TypeA, TypeB = TypeA, TypeC = TypeD>"
 
 def _number(text: str) -> int:
     if not (match := re.fullmatch(r"\s*(?:\(int\)|_)?(\d{1,6})[uUlL]*\s*", text)):
-        raise ValueError(f"{reprlib.repr(text.strip())} is not a size; put its value in its place")
+        raise ValueError(f"{reprlib.repr(text.strip())} is not a number; put a size, or a type's bits, in its place")
     return int(match[1])
 
 
@@ -227,7 +227,7 @@ def read_name(text: str) -> Copy | Multiply:
     text = _SUBBYTE.sub(lambda match: f"integer_subbyte_4_{match[1] or 'true'}", text)
     found = [(match, read) for each, read in _READERS.items() if (match := re.search(each, text, re.IGNORECASE))]
     if not found:
-        raise ValueError(f"{reprlib.repr(text.strip())} names no load and no DPAS. {_suggestion(text)}")
+        raise ValueError(f"{reprlib.repr(text.strip())} is no 2D load or DPAS that xesim knows. {_suggestion(text)}")
     match, read = min(found, key=lambda each: each[0].start())
     return read(match)
 
