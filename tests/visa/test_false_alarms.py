@@ -111,3 +111,16 @@ def test_a_mask_of_all_ones_or_zeros_can_leave_out_what_is_undefined(choice, rul
     (P) sel (M1, 16) Z(0,0)<1> 0:ud 0xffffffff:ud
     """
     assert outcome(mask_where_y_is_undefined + choice)[1] == rules
+
+
+@pytest.mark.parametrize(("second_mask", "rules"), [(0xFFFF, []), (0x1FFFF, UNDEFINED), (0xFFFF0000, UNDEFINED)])
+def test_a_word_is_defined_once_masks_have_replaced_each_part(second_mask, rules):
+    body = f"""
+    mov (M1, 16) Z(0,0)<1> STEP(0,0)<1;1,0>
+    lsc_load.slm (M1, 16) Y:d32 flat[Z]:a32
+    and (M1, 16) Y(0,0)<1> Y(0,0)<1;1,0> 0xffff0000:ud
+    or (M1, 16) Y(0,0)<1> Y(0,0)<1;1,0> ID(0,0)<1;1,0>
+    bfn.xf8 (M1, 16) X(0,0)<1> Y(0,0)<1;1,0> {second_mask}:ud 0x70000:ud"""
+    out, found = outcome(body, slm=64)
+    assert found == rules
+    assert rules or out == list(range(0x70000, 0x70010))

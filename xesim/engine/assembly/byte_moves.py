@@ -1,4 +1,4 @@
-"""The integer ops that take a field out of a word, whose result is defined if that field is.
+"""The integer ops that take a field out of a word or put one in, whose undefined bytes are followed one by one.
 
 A compiler loads a struct's small fields and the padding between them as one word, and then cuts, masks or shifts it.
 """
@@ -10,6 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from xesim.hardware.dtypes import Array
+from xesim.ir import operations as ops
+from xesim.ir.program import Body, Instruction, instructions
 from xesim.ir.values import Value
 
 
@@ -35,3 +37,21 @@ def find_byte_sources(name: str, operands: Sequence[Value], result: Value) -> Ar
         nearest: Array = kept[np.abs(own[:, None] - kept).argmin(axis=1)]
         return nearest
     return None
+
+
+def find_merges(body: Body) -> set[Instruction]:
+    """The `and` and the `or` of each `word & mask | field`, by which a compiler fills a word a part at a time."""
+    maskings: dict[Value, Instruction] = {}
+    merges: set[Instruction] = set()
+    for each in instructions(body):
+        op, result = each.op, each.result
+        if result is None or not result.dtype.is_integer:
+            continue
+        if isinstance(op, ops.Arithmetic) and op.name == "and":
+            maskings[result] = each
+        elif found := [maskings[operand] for operand in each.operands if operand in maskings]:
+            if op == ops.Arithmetic("or"):
+                merges |= {each, *found}
+            elif isinstance(op, ops.Extract) and result.nbytes == each.operands[0].nbytes:
+                maskings[result] = found[0]
+    return merges

@@ -13,7 +13,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from xesim.engine.assembly.byte_moves import find_byte_sources
+from xesim.engine.assembly.byte_moves import find_byte_sources, find_merges
 from xesim.engine.assembly.definedness import find_doubtful_reads, may_find_unwritten, may_mask
 from xesim.hardware.choices import AtomicOp, MemSpace
 from xesim.hardware.dtypes import POISON, UNSIGNED, Array, DType, bool_, uint8, uint32
@@ -192,6 +192,21 @@ class ShadowWriter:
         source = self.whole(shadows[0], operands[0])
         return self._emit(op, (source, *instruction.shift), UNSIGNED[result.dtype.itemsize], result.size)
 
+    def bytewise(self, instruction: Instruction) -> Value | None:
+        """The same for logic, with each byte judged by itself."""
+        op, operands, result = instruction.op, instruction.operands, instruction.result
+        assert isinstance(op, ops.Arithmetic)
+        assert result is not None
+        if not any(shadows := [self._shadow_of(each) for each in operands]):
+            return None
+
+        def split(value: Value) -> Value:
+            return self._view(self.whole(value, result), uint8)
+
+        parts = tuple(map(split, operands))
+        shadow = self._arithmetic(op.name, parts, [each and split(each) for each in shadows], parts[0])
+        return shadow and self._view(shadow, UNSIGNED[result.dtype.itemsize])
+
     def _source(self, rule: str, dtype: DType) -> Value:
         return _filled(self._sources.number(rule, self._origin), dtype)
 
@@ -318,7 +333,7 @@ def with_shadows(body: Body, sources: Sources, unwritten: frozenset[int] = froze
     doubtful = find_doubtful_reads(body, unwritten)
     tracked = set().union(*doubtful.values())
     shadows = {each: Value(UNSIGNED[each.dtype.itemsize], each.size) for each in variables(body) & tracked}
-    mutable = set(shadows)
+    mutable, merges = set(shadows), find_merges(body) if tracked else set()
 
     def visit(node: Node) -> Body:
         if isinstance(node, Block | Loop):
@@ -344,7 +359,7 @@ def with_shadows(body: Body, sources: Sources, unwritten: frozenset[int] = froze
                 shadows[written], shadows.get(value) if value in reads else None, value, op.region, *node.shift
             )
         elif written in tracked or (isinstance(op, ops.Send) and (op.writes or op.space is MemSpace.local)):
-            shadow = writer.result(node)
+            shadow = writer.bytewise(node) if node in merges else writer.result(node)
             if written in mutable:
                 writer.assign(shadows[written], shadow, written, Region.whole(written))
             elif written and shadow:
