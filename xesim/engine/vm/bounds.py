@@ -61,8 +61,9 @@ def begin_flight(machine: Machine, group: Group, frame: int, pc: int) -> int:
 
 @compiled
 def _find_filling(pc: int, group: Group, frame: int, base: int) -> int:
-    """A key to a store's value and to who may share it, if its units are aligned and all equal. Otherwise 0."""
+    """A key to a store's value and to who may share it, if it stores only one value. Otherwise 0."""
     step, lanes, first, word = steps.send_at(pc), steps.lanes_at(pc), 0, 0
+    sharers = (1 + step.is_of_group * (1 + group.id)) * SCRAMBLE
     for at in range(step.data_bytes // step.unit):
         unit, address = frame + step.data + at * step.unit, base
         if step.opcode == steps.LANES:
@@ -73,10 +74,30 @@ def _find_filling(pc: int, group: Group, frame: int, base: int) -> int:
         for byte in range(step.unit):
             differences |= read8(unit + byte) ^ read8(first + byte)
         if differences:
-            return 0
+            key = _find_struct(pc, frame, base)
+            return key and key ^ sharers
     for byte in range(WORD if first else 0):
         word = word << 8 | read8(first + (byte & step.unit - 1)) & 0xFF
-    return word ^ (1 + step.is_of_group * (1 + group.id)) * SCRAMBLE
+    return word ^ sharers
+
+
+@compiled
+def _find_struct(pc: int, frame: int, base: int) -> int:
+    """A key to a store's address and bytes, if those are the same in each of its lanes. Otherwise 0."""
+    step, lanes, found = steps.send_at(pc), steps.lanes_at(pc), 0
+    has_lanes = step.opcode == steps.LANES
+    count = lanes.lanes if has_lanes else 1
+    for lane in range(count):
+        if has_lanes and not read8(frame + lanes.predicates + lane):
+            continue
+        key = (base + (read64(frame + lanes.offsets + WORD * lane) if has_lanes else 0) + 1) * SCRAMBLE
+        for at in range(lane, step.data_bytes // step.unit, count):
+            for byte in range(step.unit):
+                key = (key ^ read8(frame + step.data + at * step.unit + byte) & 0xFF) * SCRAMBLE
+        if found and key != found:
+            return 0
+        found = key
+    return found
 
 
 @compiled

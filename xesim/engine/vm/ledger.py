@@ -62,7 +62,7 @@ class Touch(Record):
     `pitch` is then all those distances or-ed together, and `register_pitch` is the message's unit.
     """
     filling: int
-    """If not 0, a store has one value in all its units, and does not race with another whose filling is the same."""
+    """If not 0, a store writes only one value, and does not race with another whose filling is the same."""
     is_series: int
     """Whether each row was sent after the one before it, by the same instruction."""
     action: int
