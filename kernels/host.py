@@ -37,7 +37,7 @@ def power_of_two_for(size: int, least: int, most: int) -> int:
 
 def arch_of(options: Mapping[str, Any]) -> xe.Arch:
     """The GPU that these options of `launch` name."""
-    return xe.get_arch(options.get("arch", "pvc"))
+    return xe.get_arch(options.get("arch", "pvc")).with_registers(options.get("registers"))
 
 
 def checked(given: Any, name: str, shape: Sequence[int] | None = None, dtypes: Sequence[xe.DType] = ()) -> Array:

@@ -15,6 +15,7 @@ DEPTH_BYTES = 32
 """What one DPAS takes of a row of A."""
 _MAX_THREADS = 32
 _MAX_STAGES = 32
+_USUAL_TILE_REGISTER_BYTES = 16 << 10
 
 
 def factor_type(dtype: xe.DType, arch: xe.Arch) -> xe.DType:
@@ -96,8 +97,10 @@ class GemmTiling:
         """XeTLA's usual 32 x 64 to a thread, or less for a small product.
 
         `compact` halves both sides, for operands that take more registers or instructions than a 2D load does.
+        So does a GPU that has no 2D loads, or that was given fewer than 256 registers.
         """
-        is_compact = compact or not xe.get_arch(arch).has_block_2d
+        gpu = xe.get_arch(arch)
+        is_compact = compact or not gpu.has_block_2d or gpu.register_budget_bytes < _USUAL_TILE_REGISTER_BYTES
         rows, columns = (
             power_of_two_for(m, 8, 16 if is_compact else 32),
             power_of_two_for(n, 16, 32 if is_compact else 64),

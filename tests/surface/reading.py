@@ -122,7 +122,7 @@ def _parameters(function):
     signature = inspect.signature(function)
     plain = [each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"]
     text = str(signature.replace(parameters=plain, return_annotation=signature.empty))
-    return re.sub(r"Arch\(name=('\w+').*?\)", r"\1", text)
+    return re.sub(r"Arch\(name=('\w+').*?registers=None\)", r"\1", text)
 
 
 def lines():

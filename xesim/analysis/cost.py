@@ -55,7 +55,7 @@ class Cost:
 
     Attributes:
         slm_bytes: The SLM of one work-group.
-        register_budget_bytes: The registers that a thread may have on this GPU.
+        register_budget_bytes: The registers that a thread may have on this GPU, or those that `registers=` chose.
     """
 
     by_line: dict[tuple[str, int], Counts]

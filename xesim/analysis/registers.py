@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from xesim.engine.assembly.flatten import Flat
-from xesim.hardware.arch import Arch
+from xesim.hardware.arch import Arch, describe_arch, mode_for_estimate, smallest_mode
 from xesim.hardware.choices import MemSpace
 from xesim.hardware.findings import Finding
 from xesim.hardware.residency import Residency
@@ -83,9 +83,12 @@ def _is_free(instruction: Instruction, users: list[Instruction]) -> bool:
 
 def residency_of(program: Program, threads: int, arch: Arch, cores: int | None) -> Residency:
     """How many work-groups of this program the GPU holds at once."""
-    is_large = register_bytes_of(program, arch) > arch.register_budget_bytes // 2
+    if program.compiled:
+        registers = program.compiled.registers
+    else:
+        registers = mode_for_estimate(arch, peak_registers(program)[0], threads).registers
     return Residency.of(
-        arch, cores, threads, slm_bytes=program.slm_bytes, barriers=program.barrier_count, needs_256_registers=is_large
+        arch, cores, threads, slm_bytes=program.slm_bytes, barriers=program.barrier_count, registers=registers
     )
 
 
@@ -106,11 +109,12 @@ def launch_findings(program: Program, threads: int, arch: Arch) -> list[Finding]
     (peak, origin), budget = peak_registers(program), arch.register_budget_bytes
     where, live = {"file": origin.file, "line": origin.line}, f"about {peak:,} bytes of registers are live here"
     if threads > arch.max_threads:
-        message = f"a work-group has {threads} threads, and {arch} has room for {arch.max_threads}"
+        message = f"a work-group has {threads} threads, and {describe_arch(arch)} has room for {arch.max_threads}"
         findings.append(RULES["workgroup-threads"].finding(message, "Use fewer threads.", "error"))
     elif peak > budget:
-        findings.append(RULES["grf-budget"].finding(f"{live}, and a thread on {arch} has {budget:,}", **where))  # type: ignore[arg-type]
-    elif peak > budget // 2 and threads > arch.max_threads // 2:
-        message = f"{live}, which allows {arch.max_threads // 2} threads to a work-group and not {threads}"
+        message = f"{live}, and a thread on {describe_arch(arch)} has {budget:,}"
+        findings.append(RULES["grf-budget"].finding(message, **where))  # type: ignore[arg-type]
+    elif threads > (most := smallest_mode(arch, peak).group_threads):
+        message = f"{live}, which allows {most} threads to a work-group and not {threads}"
         findings.append(RULES["workgroup-threads"].finding(message, **where))  # type: ignore[arg-type]
     return findings

@@ -42,10 +42,18 @@ class Device(Protocol):
     def allocate(self, nbytes: int) -> Allocation:
         """Raises `DeviceError` if there is no room."""
 
-    def build(self, program: Program, threads: int, lowering: str = "auto", register_bytes: int = 0) -> Built:
+    def build(
+        self,
+        program: Program,
+        threads: int,
+        lowering: str = "auto",
+        register_bytes: int = 0,
+        registers: int | None = None,
+    ) -> Built:
         """What `run` takes. It refuses what the device cannot run. A program is built once.
 
-        `register_bytes` is an estimate of the most that a thread keeps live.
+        `register_bytes` is an estimate of the most that a thread keeps live. `registers` is what the launch
+        chose, which binds only an Intel GPU that xesim models.
         """
 
     def run(self, built: Any, table: Array, groups: int, threads: int) -> float | None:

@@ -12,10 +12,10 @@ import attrs
 from xesim.device.errors import DeviceError
 from xesim.device.info import SIMULATED
 from xesim.device.sycl import ocloc
+from xesim.device.sycl.ip_version import IpVersion
 from xesim.engine import cache
 from xesim.hardware.arch import Arch
 
-THREADS_OF_AN_ENGINE = 8
 _CACHE_KIND = "driver"
 _LEFT_OUT = (
     *("image", "yuv", "media_block", "external_memory", "accelerator", "queue_families", "diagnostics"),
@@ -26,27 +26,41 @@ _LEFT_OUT = (
 
 @attrs.frozen
 class Product:
+    """docs/exec.md says which figures are those of Intel's driver, and which only stand in."""
+
     name: str
     pci_id: int
-    ip_version: tuple[int, int, int]
+    ip_version: IpVersion
     slices: int
-    engines_of_a_core: int
     megahertz: int
     memory_bytes: int
-    max_allocation_bytes: int
     cache_bytes: int
-    sub_group_sizes: tuple[int, ...]
+    cache_line_bytes: int = 256
+    engines_of_a_core: int = 8
+    threads_of_an_engine: int = 8
+    sub_group_sizes: tuple[int, ...] = (16, 32)
+    max_allocation_bytes: int = attrs.Factory(lambda self: self.memory_bytes, takes_self=True)
 
 
 PRODUCTS = {
     # One of its two stacks, which is what Intel's driver offers as a device.
     "pvc": Product(
-        "Data Center GPU Max 1550", 0x0BD5, (12, 60, 7), 4, 8, 1600, 64 << 30, 64 << 30, 192 << 20, (16, 32)
+        "Data Center GPU Max 1550", 0x0BD5, IpVersion(12, 60, 7), 4, 1600, 64 << 30, 192 << 20, cache_line_bytes=64
     ),
-    "bmg": Product("Arc(TM) B580 Graphics", 0xE20B, (20, 1, 0), 5, 8, 2850, 12 << 30, 12 << 30, 18 << 20, (16, 32)),
+    "bmg": Product("Arc(TM) B580 Graphics", 0xE20B, IpVersion(20, 1, 0), 5, 2850, 12 << 30, 18 << 20),
     "dg2": Product(
-        "Arc(TM) A770 Graphics", 0x56A0, (12, 55, 8), 8, 16, 2400, 16 << 30, (4 << 30) - 8192, 16 << 20, (8, 16, 32)
+        *("Arc(TM) A770 Graphics", 0x56A0, IpVersion(12, 55, 8), 8, 2400, 16 << 30, 16 << 20),
+        cache_line_bytes=64,
+        engines_of_a_core=16,
+        sub_group_sizes=(8, 16, 32),
+        max_allocation_bytes=(4 << 30) - 8192,
     ),
+    "lnl": Product("Arc(TM) Graphics", 0x64A0, IpVersion(20, 4, 4), 2, 2050, 16 << 30, 8 << 20),
+    "ptl": Product(
+        "Arc(TM) B390 GPU", 0xB080, IpVersion(30, 0, 4), 2, 2500, 16 << 30, 16 << 20, threads_of_an_engine=10
+    ),
+    # The driver has no name for it, and its sizes are not public, so they are pvc's.
+    "cri": Product("Graphics [0x674c]", 0x674C, IpVersion(35, 11, 0), 4, 1600, 64 << 30, 192 << 20),
 }
 
 

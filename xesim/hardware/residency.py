@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import attrs
 
-from xesim.hardware.arch import NAMED_BARRIERS, Arch
+from xesim.hardware.arch import NAMED_BARRIERS, USUAL_REGISTERS, Arch, smallest_mode
 
 
 @attrs.frozen
@@ -29,12 +29,13 @@ class Residency:
         *,
         slm_bytes: int = 0,
         barriers: int = 0,
-        needs_256_registers: bool = False,
+        registers: int = USUAL_REGISTERS,
     ) -> Residency:
         """A work-group lives on one Xe-core, and takes its share of that core's threads, SLM and barriers."""
-        registers = " of 256 registers" * needs_256_registers
+        mode = smallest_mode(arch, registers * arch.register_bytes)
+        size = f" of {mode.registers} registers" * (mode.registers != USUAL_REGISTERS)
         shares = [
-            (threads, arch.max_threads // (1 + needs_256_registers), f"threads{registers}"),
+            (threads, mode.core_threads, f"threads{size}"),
             (slm_bytes, arch.core_slm_bytes, "bytes of SLM"),
             (barriers, NAMED_BARRIERS, "barriers"),
         ]

@@ -45,10 +45,11 @@ def block_2d_breaches(block: Block2d, action: str, space: MemSpace, arch: Arch) 
         return
     if width * unit % 4:
         yield Breach("block2d-block-width-multiple", f"a row of the block has {width * unit} bytes")
-    if width * unit * blocks > block2d.MAX_ROW_BYTES:
-        yield Breach(
-            "block2d-row-bytes", f"the message spans {width * unit * blocks} bytes of a row, and 64 is the limit"
-        )
+    row_bytes, may_be_wide = width * unit * blocks, action == "prefetch" and arch.has_wide_prefetches
+    is_wide = may_be_wide and row_bytes == block2d.WIDE_PREFETCH_ROW_BYTES
+    if row_bytes > block2d.MAX_ROW_BYTES and not is_wide:
+        message = f"the message spans {row_bytes} bytes of a row, and 64 is the limit"
+        yield Breach("block2d-row-bytes", message + ", unless it spans exactly 256" * may_be_wide)
     is_store = action == "store"
     name, tallest, largest = (
         ("store", block2d.MAX_STORE_HEIGHT, _MAX_STORE_BYTES)
@@ -59,10 +60,11 @@ def block_2d_breaches(block: Block2d, action: str, space: MemSpace, arch: Arch) 
         hint = "Such a load was seen to return all zeros. " * (action == "load")
         hint += f"Use {-(-height // tallest)} messages of at most {tallest} rows."
         yield Breach(f"block2d-{name}-height", f"{height} rows are asked for, and {tallest} is the limit", hint)
-    if nbytes > largest:
+    if nbytes > largest and not is_wide:
         yield Breach(f"block2d-{name}-bytes", f"the message moves {nbytes} bytes, and {largest} is the limit")
-    if blocks not in ((1,) if is_store else _ARRAY_LENGTHS[unit]):
-        hint = f"Use several messages, with {' or '.join(map(str, _ARRAY_LENGTHS[unit]))} to each." * (not is_store)
+    lengths = (1,) if is_store else _ARRAY_LENGTHS[1 if is_wide else unit]
+    if blocks not in lengths:
+        hint = f"Use several messages, with {' or '.join(map(str, lengths))} to each." * (not is_store)
         message = f"the {action} has {blocks} blocks of d{8 * unit}"
         yield Breach(f"block2d-{'store-' * is_store}array-length", message, hint)
     if action != "load" and (block.transpose or block.vnni):
@@ -71,10 +73,8 @@ def block_2d_breaches(block: Block2d, action: str, space: MemSpace, arch: Arch) 
         yield Breach("block2d-transpose-xor-vnni", "the load is asked both to transpose and to pack")
     elif block.transpose and unit < 4:
         yield Breach("block2d-transpose-element", f"a transposed load has units of {unit} bytes")
-    elif block.transpose and (blocks > 1 or (width > 8 if unit == 4 else width not in (1, 2, 4) or height != 8)):
-        legal = "at most 8 wide" if unit == 4 else "1, 2 or 4 wide and 8 high"
-        hint = f"Use several messages, each of one block that is {legal}."
-        yield Breach("block2d-transpose-shape", f"a transposed load of d{8 * unit} has {blocks} x {shape}", hint)
+    elif block.transpose:
+        yield from _transpose_breaches(block, shape, arch)
     elif block.vnni and unit > 2:
         yield Breach("block2d-vnni-element", f"a VNNI load has units of {unit} bytes")
     elif block.vnni and (width > arch.max_vnni_width or height < vnni_rows(unit)):
@@ -83,6 +83,18 @@ def block_2d_breaches(block: Block2d, action: str, space: MemSpace, arch: Arch) 
     elif block.vnni and height % vnni_rows(unit):
         yield Breach("block2d-vnni-height-multiple", f"{height} rows are not whole groups of {vnni_rows(unit)}")
     yield from _padding_breaches(block, action)
+
+
+def _transpose_breaches(block: Block2d, shape: str, arch: Arch) -> Iterator[Breach]:
+    row_bytes = block2d.MAX_ROW_BYTES if arch.has_wide_transposes else block2d.MAX_TRANSPOSED_ROW_BYTES
+    widest = row_bytes // block.elem_bytes
+    fits, legal = block.width <= widest, f"at most {widest} wide"
+    if block.elem_bytes == 8:
+        fits = fits and is_power_of_two(block.width) and block.height == 8
+        legal = f"{'1, 2, 4 or 8' if arch.has_wide_transposes else '1, 2 or 4'} wide and 8 high"
+    if block.array_len > 1 or not fits:
+        message = f"a transposed load of d{8 * block.elem_bytes} has {block.array_len} x {shape}"
+        yield Breach("block2d-transpose-shape", message, f"Use several messages, each of one block that is {legal}.")
 
 
 def _padding_breaches(block: Block2d, action: str) -> Iterator[Breach]:

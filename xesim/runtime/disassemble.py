@@ -38,7 +38,7 @@ class Disassembly:
     assembly: Assembly
     """`print` it for the text. It has the instruction `mix`, the `messages` and the innermost `loops`."""
     registers: int
-    """Of each thread: 128, or 256 with the large register file."""
+    """Of each thread."""
     spill_bytes: int
     """What the compiler put in memory for want of registers, for each thread."""
     private_bytes: int
@@ -71,7 +71,8 @@ def disassemble(kernel: Any, /, *args: Any, arch: str = "pvc", lowering: str = "
             If that launches several kernels, the result is the last, and its `earlier` has the others.
         arch: The GPU to compile for.
         lowering: As for `launch`. "auto" is native.
-        options: Those of `launch`, or of the host function. `threads` decides if 256 registers can be had.
+        options: Those of `launch`, or of the host function. `registers` fixes their number, and without it
+            `threads` decides how many can be had.
     """
     if "device" in options:
         raise TypeError("disassemble takes no device; name the GPU with arch=")

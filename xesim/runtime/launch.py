@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from xesim.engine.assembly.observe import Options
+from xesim.hardware.arch import get_arch
 from xesim.hardware.dtypes import int32
 from xesim.lang.context import current_if_any
 from xesim.lang.frames import hiding_own_frames
@@ -40,6 +41,7 @@ def launch(
     groups: int | Sequence[int] = 1,
     threads: int | Sequence[int] = 1,
     arch: str = _DEFAULT_ARCH,
+    registers: int | None = None,
     check: str = "raise",
     allow: Iterable[str] = (),
     mend: Iterable[str] = (),
@@ -67,6 +69,8 @@ def launch(
     Args:
         groups, threads: An int, or up to three of them with the fastest axis last.
         arch: "pvc", "bmg", "dg2", "lnl", "ptl" or "cri". A compiled kernel has that of its module.
+        registers: How many each thread has: 128, 256, or another of the GPU's `register_counts`. The budget of
+            registers and the limit on threads follow it. By default a kernel has as many as it needs.
         check: "raise" raises `KernelError` after a run with errors, and "report" only lists findings.
             "off" looks for none, and on the simulator is still memory-safe.
         allow: Ids of rules to accept.
@@ -98,7 +102,9 @@ def launch(
         from xesim.runtime.compiled import arguments as compiled_arguments, launch as compiled  # loaded only if used
 
         given_arch = None if arch is _DEFAULT_ARCH else arch
-        compiled.check_options(kernel, (groups, threads), given_arch, mend, debug=debug, is_simulated=is_simulated)
+        compiled.check_options(
+            kernel, (groups, threads), given_arch, registers, mend, debug=debug, is_simulated=is_simulated
+        )
         return compiled.launch_raw(
             kernel,
             *compiled_arguments.convert_arguments(kernel._typed_info, args),
@@ -117,7 +123,7 @@ def launch(
         raise TypeError("global_size, local_size and global_offset are for compiled kernels; give groups and threads")
     if debug and not is_simulated:
         raise ValueError('debug=True runs the kernel as plain Python, which no device can; use device="sim"')
-    checks = Checks(observer().arch or arch, observer().check or check, allow, mend)
+    checks = Checks(get_arch(observer().arch or arch).with_registers(registers), observer().check or check, allow, mend)
     grid = make_grid(groups, threads, only_groups, schedule, checks.arch, cores, max_steps)
     workers = count_workers(workers)
     arguments = Arguments(kernel, args)

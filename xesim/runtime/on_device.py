@@ -50,7 +50,11 @@ class DeviceLaunch:
         refuse_unlaunchable(job)
         started = time.perf_counter()
         self.built = self.device.build(
-            self.program, job.grid.thread_count, job.lowering, peak_registers(self.program)[0]
+            self.program,
+            job.grid.thread_count,
+            job.lowering,
+            peak_registers(self.program)[0],
+            job.checks.arch.registers,
         )
         self.build_seconds = time.perf_counter() - started
 

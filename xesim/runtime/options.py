@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from xesim.engine.grid import Grid
-from xesim.hardware.arch import Arch, get_arch
+from xesim.hardware.arch import Arch, describe_arch, get_arch
 from xesim.hardware.dtypes import int32, uint64
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.rules import RULES, get_rule
@@ -88,7 +88,8 @@ def make_grid(
     outer, inner = (each * max(len(outer), len(inner)) if each == (1,) else each for each in (outer, inner))
     if math.prod(inner) > arch.max_threads:
         raise ConfigError(
-            f"threads={threads} is more than the {arch.max_threads} that a work-group has on {arch} (workgroup-threads)"
+            f"threads={threads} is more than the {arch.max_threads} that a work-group has on {describe_arch(arch)} "
+            "(workgroup-threads)"
         )
     if math.prod(outer) > int32.limits[1]:
         raise ValueError(f"groups={groups} is more than the {int32.limits[1]:,} that an int32 id can number")

@@ -100,12 +100,14 @@ class Run(Drawable):
 
     def portability(self) -> Portability:
         """What these very messages would break on each GPU. A compiled kernel has other messages on each of the
-        others, so only its own is listed: build it for them too.
+        others, so only its own is listed: build it for them too. `registers=` holds on each GPU that has its number.
         """
         self._require("portability")
         if self.program and self.program.compiled:
             return Portability({self.arch.name: self.findings})
-        return Portability({name: self._findings_on(arch) for name, arch in ARCHS.items()})
+        chosen = self.arch.registers
+        archs = (each.with_registers(chosen) if chosen in each.register_counts else each for each in ARCHS.values())
+        return Portability({each.name: self._findings_on(each) for each in archs})
 
     @functools.cached_property
     def probes(self) -> dict[str, list[Probe]]:

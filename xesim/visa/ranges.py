@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from xesim.hardware.arch import Arch
+from xesim.hardware.arch import Arch, smallest_mode
 from xesim.hardware.dtypes import Array
 from xesim.hardware.errors import ConfigError
 from xesim.hardware.layouts import round_up
@@ -17,7 +17,6 @@ from xesim.visa.info import KernelInfo
 MAX_WORK_ITEMS = 1024
 """In a work-group."""
 _USUAL_WORK_ITEMS = 256
-_USUAL_REGISTERS = 128
 
 
 @attrs.frozen
@@ -78,7 +77,7 @@ class NdRange:
 
 def most_work_items(info: KernelInfo, arch: Arch) -> int:
     """In a work-group of this kernel."""
-    threads = arch.max_threads // (2 if info.registers > _USUAL_REGISTERS else 1)
+    threads = smallest_mode(arch, info.registers * arch.register_bytes).group_threads
     return min(threads * info.simd, MAX_WORK_ITEMS)
 
 

@@ -198,6 +198,21 @@ def test_dg2_has_256_registers_only_for_32_threads(threads, registers):
     assert xe.disassemble(hoard, np.zeros(8192, np.float32), 20, threads=threads, arch="dg2").registers == registers
 
 
+@pytest.mark.parametrize(
+    ("arch", "chosen", "threads", "count", "registers"),
+    [
+        ("bmg", 256, 1, 4, 256),
+        ("ptl", 96, 1, 4, 96),
+        ("ptl", None, 40, 40, 192),
+        ("ptl", None, 64, 4, 128),
+        ("cri", None, 32, 80, 512),
+    ],
+)
+def test_the_compiler_gives_the_registers_that_were_chosen_or_that_fit(arch, chosen, threads, count, registers):
+    options = {"arch": arch, "registers": chosen, "threads": threads}
+    assert xe.disassemble(hoard, np.zeros(8192, np.float32), count, **options).registers == registers
+
+
 @pytest.mark.parametrize("arch", ["pvc", "bmg", "dg2"])
 def test_the_longest_1d_block_is_the_compilers(arch, tmp_path):
     """A read of 512 bytes is one message where the GPU allows it, and otherwise two."""

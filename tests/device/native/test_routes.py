@@ -1,5 +1,7 @@
 """`lowering=`, and what a run says of the way that each message went."""
 
+import ctypes
+import struct
 import types
 
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 
 import xesim as xe
 from tests.device.native.conftest import CPU
-from xesim.device.sycl import discovery
+from xesim.device.sycl import discovery, ip_version
 from xesim.device.sycl.recipe import Recipe
 
 INTEL = "Intel(R) Corporation"
@@ -94,33 +96,47 @@ def test_bad_lowerings(options, message):
 
 
 @pytest.mark.parametrize(
-    ("is_gpu", "vendor", "pci_id", "name"),
-    [
-        pytest.param(True, INTEL, 0x0BD5, "pvc", id="Max 1550"),
-        pytest.param(True, INTEL, 0x0BDA, "pvc", id="Max 1100"),
-        pytest.param(True, INTEL, 0xE20B, "bmg", id="Arc B580"),
-        pytest.param(True, INTEL, 0x56A0, "dg2", id="Arc A770"),
-        pytest.param(True, INTEL, 0x56C0, "dg2", id="Flex 170"),
-        pytest.param(True, INTEL, 0x0BD4, None, id="Max 1550VG, with no DPAS"),
-        pytest.param(True, INTEL, 0x64A0, None, id="Lunar Lake"),
-        pytest.param(True, INTEL, 0xB080, None, id="Panther Lake"),
-        pytest.param(True, INTEL, 0x7D55, None, id="Meteor Lake"),
-        pytest.param(True, INTEL, None, None, id="a driver that gives no id"),
-        pytest.param(False, INTEL, 0x0BD5, None, id="a CPU"),
-        pytest.param(True, "Another", 0x56A0, None, id="another maker's"),
+    ("is_gpu", "vendor", "dword", "name"),
+    [  # The numbers are those of compute-runtime's platforms.h.
+        pytest.param(True, INTEL, 0x030F0007, "pvc", id="Max 1550"),
+        pytest.param(True, INTEL, 0x05004000, "bmg", id="Arc B580"),
+        pytest.param(True, INTEL, 0x05008000, "bmg", id="the larger Battlemage"),
+        pytest.param(True, INTEL, 0x030DC008, "dg2", id="Arc A770"),
+        pytest.param(True, INTEL, 0x030E0005, "dg2", id="the smaller Alchemist"),
+        pytest.param(True, INTEL, 0x05010004, "lnl", id="Lunar Lake"),
+        pytest.param(True, INTEL, 0x07800004, "ptl", id="Panther Lake"),
+        pytest.param(True, INTEL, 0x08C2C000, "cri", id="Crescent Island"),
+        pytest.param(True, INTEL, 0x030F4007, None, id="Max 1550VG, with no DPAS"),
+        pytest.param(True, INTEL, 0x0311C004, None, id="Meteor Lake"),
+        pytest.param(True, INTEL, 0x08C28004, None, id="Nova Lake"),
+        pytest.param(True, INTEL, 0, None, id="a driver that gives no version"),
+        pytest.param(False, INTEL, 0x030F0007, None, id="a CPU"),
+        pytest.param(True, "Another", 0x030F0007, None, id="another maker's"),
     ],
 )
-def test_only_a_modelled_gpu_is_taken_for_one(monkeypatch, is_gpu, vendor, pci_id, name):
-    facts = {"device_id": pci_id} if pci_id else {}
-    monkeypatch.setattr(discovery.import_dpctl().utils, "intel_device_info", lambda _: facts)
-    backend = types.SimpleNamespace(name="level_zero")
-    gpu = discovery.modelled_gpu.__wrapped__(types.SimpleNamespace(is_gpu=is_gpu, vendor=vendor, backend=backend))
+def test_only_a_modelled_gpu_is_taken_for_one(monkeypatch, is_gpu, vendor, dword, name):
+    monkeypatch.setattr(discovery, "ip_version_of", lambda _: ip_version.IpVersion.decode(dword))
+    gpu = discovery.modelled_gpu.__wrapped__(types.SimpleNamespace(is_gpu=is_gpu, vendor=vendor))
     assert (gpu and gpu.name) == name
 
 
+def test_level_zero_is_asked_as_its_header_says(monkeypatch):
+    """Each structure of ze_api.h starts with a 32-bit type and a pointer, and its own fields start at byte 16."""
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+    def get_properties(handle, properties):
+        kind, following = struct.unpack("IP", ctypes.string_at(properties, 16))
+        if (handle, kind, struct.unpack("IP", ctypes.string_at(following, 16))) == (1 << 40, 0x3, (0x1000F, 0)):
+            ctypes.memmove(following + 16, struct.pack("I", 0x07800004), 4)
+        return 0
+
+    monkeypatch.setattr(ctypes, "CDLL", lambda _: types.SimpleNamespace(zeDeviceGetProperties=get_properties))
+    assert ip_version._ask_level_zero(ctypes.c_void_p(1 << 40)) == 0x07800004
+
+
 @pytest.mark.parametrize("backend", ["opencl", "level_zero"])
-@pytest.mark.parametrize("gpu", [None, *map(xe.get_arch, ("pvc", "bmg", "dg2"))], ids=str)
-def test_more_than_32_threads_pin_128_registers_on_every_intel_gpu(gpu, backend):
+@pytest.mark.parametrize("gpu", [None, *map(xe.get_arch, ("pvc", "bmg", "dg2", "lnl"))], ids=str)
+def test_more_than_32_threads_pin_128_registers_before_xe3(gpu, backend):
     def options(threads, **device):
         return Recipe.choose(gpu, "auto", threads, 1 << 14, is_cpu=False, **device).options(backend)
 

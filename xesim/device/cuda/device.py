@@ -99,7 +99,14 @@ class CudaDevice:
     def allocate(self, nbytes: int) -> Allocation:
         return Allocation(self._ordinal, nbytes)
 
-    def build(self, program: Program, threads: int, lowering: str = "auto", register_bytes: int = 0) -> Built:
+    def build(
+        self,
+        program: Program,
+        threads: int,
+        lowering: str = "auto",
+        register_bytes: int = 0,
+        registers: int | None = None,
+    ) -> Built:
         if lowering == "native":
             raise refuse_native(self.info)
         limits.check_threads(self.info, program, threads, self.info.max_threads)

@@ -74,14 +74,22 @@ class SyclDevice:
     def allocate(self, nbytes: int) -> Allocation:
         return Allocation(self._queue, nbytes)
 
-    def build(self, program: Program, threads: int, lowering: str = "auto", register_bytes: int = 0) -> Built:
+    def build(
+        self,
+        program: Program,
+        threads: int,
+        lowering: str = "auto",
+        register_bytes: int = 0,
+        registers: int | None = None,
+    ) -> Built:
         """Refuses what the device cannot run. A program is built once."""
         limits.check_threads(self.info, program, threads, self.info.max_threads)
         context, device = self._queue.sycl_context, self._queue.sycl_device
         if self.gpu is None and lowering == "native":
             raise refuse_native(self.info)
+        gpu = self.gpu and self.gpu.with_registers(registers)
         recipe = Recipe.choose(
-            self.gpu, lowering, threads, register_bytes, is_cpu=self.info.kind == "cpu", is_intel_gpu=self.is_intel_gpu
+            gpu, lowering, threads, register_bytes, is_cpu=self.info.kind == "cpu", is_intel_gpu=self.is_intel_gpu
         )
         place = context, device, recipe
         with _lock:

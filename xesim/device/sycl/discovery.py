@@ -8,22 +8,14 @@ from typing import Any
 from xesim.device.errors import DeviceError
 from xesim.device.info import DeviceInfo
 from xesim.device.lowering.dialect import LANES
-from xesim.device.sycl import libraries, opencl
+from xesim.device.sycl import libraries
+from xesim.device.sycl.ip_version import ip_version_of
 from xesim.hardware.arch import ARCHS, Arch
 
 GPU_ADVICE = (
     "An Intel GPU needs the system's compute driver, which pip cannot install: intel-opencl-icd, and for Level Zero "
     "libze1 and libze-intel-gpu1 (the names are Debian's and Ubuntu's). You must be able to open /dev/dri/renderD*."
 )
-_PCI_IDS = {
-    # From compute-runtime's devices_base.inl. 0x0BD4, the Max 1550VG, is left out because it has no DPAS.
-    "pvc": {0x0B69, 0x0B6E, 0x0BD0, *range(0x0BD5, 0x0BDC)},
-    "bmg": {0xE202, 0xE209, 0xE215, 0xE216, *range(0xE20B, 0xE20E), *range(0xE210, 0xE213), *range(0xE220, 0xE224)},
-    "dg2": {
-        *(0x56AF, *range(0x4F80, 0x4F89), *range(0x5690, 0x5698)),
-        *(*range(0x56A0, 0x56A7), *range(0x56B0, 0x56B4), *range(0x56BA, 0x56C3)),
-    },
-}
 
 
 def import_dpctl() -> Any:
@@ -31,7 +23,6 @@ def import_dpctl() -> Any:
     import dpctl
     import dpctl.memory
     import dpctl.program
-    import dpctl.utils
 
     return dpctl
 
@@ -63,14 +54,11 @@ def is_intel_gpu(device: Any) -> bool:
 
 @functools.cache
 def modelled_gpu(device: Any) -> Arch | None:
-    """The architecture of this device, if xesim models it. dpctl lists no extensions, so the PCI id tells."""
+    """The architecture of this device, if xesim models it."""
     if not is_intel_gpu(device):
         return None
-    if device.backend.name == "opencl":
-        pci_id = opencl.find_pci_id(device.name)
-    else:
-        pci_id = import_dpctl().utils.intel_device_info(device).get("device_id")
-    return next((ARCHS[name] for name, ids in _PCI_IDS.items() if pci_id in ids), None)
+    architecture, release, _ = ip_version_of(device)
+    return next((each for each in ARCHS.values() if (architecture, release) in each.ip_versions), None)
 
 
 def find_queue(wanted: Any, of_arrays: dict[str, Any]) -> Any:

@@ -6,19 +6,27 @@ import functools
 
 import attrs
 
+from xesim.device.lowering.dialect import LANES
 from xesim.device.lowering.lower import Lowered, lower
+from xesim.device.lowering.units import DWORD
 from xesim.device.sycl import spirv
 from xesim.device.sycl.dialect import SpirvDialect
 from xesim.device.sycl.discovery import import_dpctl
-from xesim.hardware.arch import Arch
+from xesim.hardware.arch import ARCHS, USUAL_REGISTERS, Arch, mode_for_estimate
 from xesim.ir.program import Program
 
 _EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
-_REGISTER_OPTIONS = {
+_REGISTER_OPTIONS: dict[str | int, dict[str, str]] = {
     "unstated": {},
-    "usual": {"level_zero": "-ze-opt-128-GRF-per-thread", "opencl": "-cl-intel-128-GRF-per-thread"},
-    "large": {"level_zero": "-ze-opt-large-register-file", "opencl": "-cl-intel-256-GRF-per-thread"},
     "either": {"level_zero": "-ze-opt-enable-auto-large-GRF-mode", "opencl": "-cl-intel-enable-auto-large-GRF-mode"},
+    **{
+        count: dict.fromkeys(("level_zero", "opencl"), f"-ze-exp-register-file-size={count}")
+        for arch in ARCHS.values()
+        for count in arch.register_counts
+    },
+    128: {"level_zero": "-ze-opt-128-GRF-per-thread", "opencl": "-cl-intel-128-GRF-per-thread"},
+    256: {"level_zero": "-ze-opt-large-register-file", "opencl": "-cl-intel-256-GRF-per-thread"},
+    512: {"level_zero": "-ze-opt-512-GRF-per-thread", "opencl": "-cl-intel-512-GRF-per-thread"},
 }
 _MOST_THREADS_WITH_256_REGISTERS = 32
 """Intel's driver gives a work-group 64 threads of 16 lanes on every GPU, and half as many with 256 registers."""
@@ -30,7 +38,7 @@ class Recipe:
     is_cpu: bool
     builtins: Arch | None
     """The GPU whose builtins it uses, or None for the portable lowering."""
-    register_file: str
+    register_file: str | int
     """A key of `_REGISTER_OPTIONS`."""
 
     @classmethod
@@ -45,12 +53,14 @@ class Recipe:
         is_intel_gpu: bool = True,
     ) -> Recipe:
         """`gpu` is None for a device that xesim does not model, which may still be an Intel GPU."""
-        if is_intel_gpu and threads > _MOST_THREADS_WITH_256_REGISTERS:
-            register_file = "usual"  # it has to be asked for, since from Xe3 on the compiler would take more
-        elif gpu is None:
-            register_file = "unstated"
-        else:  # the estimate leaves out addresses and temporaries, of which only the compiler knows
-            register_file = "large" if register_bytes > gpu.register_budget_bytes // 2 else "either"
+        # From Xe3 on the compiler takes as many registers as it likes, and so may leave no room for the threads.
+        must_pin = is_intel_gpu and threads > _MOST_THREADS_WITH_256_REGISTERS
+        register_file: str | int = USUAL_REGISTERS if must_pin else "unstated"
+        if gpu is not None:
+            own_threads = threads * LANES * DWORD // gpu.register_bytes  # dg2 counts threads of 8 lanes
+            count = mode_for_estimate(gpu, register_bytes, own_threads).registers
+            # The estimate leaves out addresses and temporaries, of which only the compiler knows.
+            register_file = count if must_pin or gpu.registers or count > USUAL_REGISTERS else "either"
         return cls(is_cpu, None if lowering == "portable" else gpu, register_file)
 
     @property

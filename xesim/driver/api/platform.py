@@ -13,7 +13,7 @@ from xesim.driver.api.entry_points import ENTRY_POINTS
 from xesim.driver.api.errors import Error, require
 from xesim.driver.api.objects import check_device, device_handle, platform_handle
 from xesim.driver.channel import WORD_BYTES
-from xesim.driver.gpus import THREADS_OF_AN_ENGINE, Gpu
+from xesim.driver.gpus import Gpu
 from xesim.driver.process import Caller
 from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.visa.ranges import MAX_WORK_ITEMS
@@ -133,7 +133,6 @@ def _describe(gpu: Gpu, platform: int) -> Answers:
 
 
 def _identity(gpu: Gpu, platform: int) -> dict[int, bytes]:
-    architecture, release, revision = gpu.product.ip_version
     return {
         0x1000: words(_GPU_TYPE),  # TYPE
         0x1001: uints(0x8086),  # VENDOR_ID
@@ -159,7 +158,7 @@ def _identity(gpu: Gpu, platform: int) -> dict[int, bytes]:
         0x106F: _with_versions((name, _version(3)) for name in gpu.features),  # OPENCL_C_FEATURES
         0x1072: text("v0000-01-01-00"),  # LATEST_CONFORMANCE_VERSION_PASSED: none
         0x410F: uints(0, 0, 0, 0),  # PCI_BUS_INFO_KHR
-        0x4250: uints(architecture << 22 | release << 14 | revision),  # IP_VERSION_INTEL
+        0x4250: uints(gpu.product.ip_version.encode()),  # IP_VERSION_INTEL
         0x4251: uints(gpu.product.pci_id),  # ID_INTEL
     }
 
@@ -177,7 +176,7 @@ def _sizes(gpu: Gpu) -> dict[int, bytes]:
         0x1017: words(MAX_ARGUMENT_BYTES),  # MAX_PARAMETER_SIZE
         0x1019: uints(8 * BASE_ALIGNMENT_BYTES),  # MEM_BASE_ADDR_ALIGN
         0x101A: uints(BASE_ALIGNMENT_BYTES),  # MIN_DATA_TYPE_ALIGN_SIZE
-        0x101D: uints(CACHE_LINE_BYTES),  # GLOBAL_MEM_CACHELINE_SIZE
+        0x101D: uints(product.cache_line_bytes),  # GLOBAL_MEM_CACHELINE_SIZE
         0x101E: words(product.cache_bytes),  # GLOBAL_MEM_CACHE_SIZE
         0x101F: words(product.memory_bytes),  # GLOBAL_MEM_SIZE
         0x1020: words(product.max_allocation_bytes),  # MAX_CONSTANT_BUFFER_SIZE
@@ -195,7 +194,7 @@ def _sizes(gpu: Gpu) -> dict[int, bytes]:
         0x4252: uints(product.slices),  # NUM_SLICES_INTEL
         0x4253: uints(arch.cores // product.slices),  # NUM_SUB_SLICES_PER_SLICE_INTEL
         0x4254: uints(product.engines_of_a_core),  # NUM_EUS_PER_SUB_SLICE_INTEL
-        0x4255: uints(THREADS_OF_AN_ENGINE),  # NUM_THREADS_PER_EU_INTEL
+        0x4255: uints(product.threads_of_an_engine),  # NUM_THREADS_PER_EU_INTEL
     }
 
 
@@ -214,7 +213,9 @@ def _arithmetic(gpu: Gpu) -> dict[int, bytes]:
         **dict.fromkeys((0x1074, 0x1075), uints(*[True] * 6)),  # INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_*
         0x4231: words(loads_and_stores | adds | extremes),  # SINGLE_FP_ATOMIC_CAPABILITIES_EXT
         0x4232: words((loads_and_stores | adds | extremes) * has_fp64),  # DOUBLE_FP_ATOMIC_CAPABILITIES_EXT
-        0x4233: words(loads_and_stores | extremes),  # HALF_FP_ATOMIC_CAPABILITIES_EXT
+        0x4233: words(
+            loads_and_stores | extremes | adds * gpu.arch.has_more_float_atomics
+        ),  # HALF_FP_ATOMIC_CAPABILITIES_EXT
         0x4256: words(0b11),  # FEATURE_CAPABILITIES_INTEL: dp4a and DPAS
     }
 

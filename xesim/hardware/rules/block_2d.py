@@ -7,6 +7,7 @@ from xesim.hardware.rules.rule import Rule
 _SPV = "SPV_INTEL_2d_block_io"
 _XETLA = "XeTLA limitation.hpp"
 _ESIMD = "ESIMD function reference"
+_IGC = "IGC Subgroup2DBlockIoResolution.cpp"
 _WITH = tuple(name for name, arch in ARCHS.items() if arch.has_block_2d)
 _WITHOUT = tuple(name for name in ARCHS if name not in _WITH)
 _OVERREACH = ("surface-exceeds-buffer", "global-out-of-bounds", "view-out-of-bounds")
@@ -111,9 +112,9 @@ _IN_GLOBAL_MEMORY = (
     ),
     _rule(
         "row-bytes",
-        "The blocks of a message span at most 64 bytes of a row.",
+        "The blocks of a message span at most 64 bytes of a row. A prefetch on cri may also span exactly 256.",
         "Use several messages across.",
-        f"{_XETLA}; {_ESIMD}",
+        f"{_XETLA}; {_ESIMD}; {_IGC}",
     ),
     _rule(
         "load-height",
@@ -124,11 +125,16 @@ _IN_GLOBAL_MEMORY = (
     ),
     _rule(
         "array-length",
-        "A message has 1, 2 or 4 blocks: at most 2 of dwords, and 1 of qwords.",
+        "A message has 1, 2 or 4 blocks: at most 2 of dwords, and 1 of qwords, but for a prefetch of 256-byte rows.",
         "Use several messages, each with fewer blocks.",
         _ESIMD,
     ),
-    _rule("load-bytes", "A load or prefetch moves at most 2048 bytes.", "Use several messages.", _ESIMD),
+    _rule(
+        "load-bytes",
+        "A load or prefetch moves at most 2048 bytes, but for a prefetch of 256-byte rows.",
+        "Use several messages.",
+        _ESIMD,
+    ),
     _rule(
         "store-height",
         "A store has at most 8 rows.",
@@ -147,9 +153,10 @@ _IN_GLOBAL_MEMORY = (
     ),
     _rule(
         "transpose-shape",
-        "A transposed load is one block: of dwords at most 8 wide, or of qwords 1, 2 or 4 wide and 8 high.",
+        "A transposed load is one block: of dwords at most 8 wide, or of qwords 1, 2 or 4 wide and 8 high. "
+        "On cri it may be twice as wide.",
         "Use several messages, each of one such block.",
-        _ESIMD,
+        f"{_ESIMD}; {_IGC}",
     ),
     _rule("transpose-d64-x", "A transposed load of qwords has an x that is not negative.", "Start at x = 0.", _XETLA),
     _rule(
@@ -162,7 +169,7 @@ _IN_GLOBAL_MEMORY = (
         "vnni-shape",
         "A VNNI block is at least one dword high, and on pvc at most 16 wide.",
         "Use an array of narrower blocks, or a taller block.",
-        f"{_ESIMD}; IGC Subgroup2DBlockIoResolution.cpp",
+        f"{_ESIMD}; {_IGC}",
     ),
     _rule(
         "vnni-height-multiple",

@@ -55,7 +55,7 @@ RULES = (
     ),
     Rule(
         "slm-size",
-        "A work-group declares at most 128 KiB of SLM, or 64 KiB on dg2.",
+        "A work-group declares at most 128 KiB of SLM: 64 KiB on dg2, and 384 KiB on cri.",
         "A GPU cannot launch this. Use smaller tiles or fewer buffers.",
         "compute-runtime; oneDNN",
     ),
@@ -91,17 +91,18 @@ RULES = (
     ),
     Rule(
         "grf-budget",
-        "The registers that are live at once fit in 16 KiB, or 8 KiB on dg2.",
+        "The registers that are live at once fit in those that registers= asks for, or else in 16 KiB: 8 KiB on dg2, "
+        "and 32 KiB on cri.",
         "A compiler would spill them, which is slow but not wrong. Use smaller tiles.",
         "XeTLA arch_config.hpp; IPEX",
         "warning",
     ),
     Rule(
         "workgroup-threads",
-        "A work-group has at most 64 threads, or 128 on dg2, and half as many if they need 256 registers. "
-        "More than the first is refused, and more than the second a warning.",
-        "With that many threads a compiler has half the registers, and would spill. Use fewer, or smaller tiles.",
-        "oneDNN; IPEX",
+        "A work-group has at most 64 threads, or 128 on dg2, and fewer if they need more than 128 registers. More than "
+        "the first, or than registers= leaves room for, is refused. More than the second is a warning.",
+        "With that many threads a compiler has fewer registers, and would spill. Use fewer, or smaller tiles.",
+        "compute-runtime; oneDNN; IPEX",
         "warning",
     ),
     Rule(

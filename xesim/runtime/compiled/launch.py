@@ -58,7 +58,14 @@ class _CompiledJob(Job):
 
 
 def check_options(
-    kernel: object, grid: tuple[Any, Any], arch: str | None, mend: Iterable[str], *, debug: bool, is_simulated: bool
+    kernel: object,
+    grid: tuple[Any, Any],
+    arch: str | None,
+    registers: int | None,
+    mend: Iterable[str],
+    *,
+    debug: bool,
+    is_simulated: bool,
 ) -> None:
     """Refuses those options of `launch` that only a Python kernel has."""
     if not isinstance(kernel, CompiledKernel):
@@ -69,6 +76,11 @@ def check_options(
         raise TypeError("a compiled kernel takes global_size and local_size, in work-items, and not groups or threads")
     if arch is not None and get_arch(observer().arch or arch) != kernel.arch:
         raise ValueError(f"{kernel.name} was built for {kernel.arch}; to run it on {arch}, build it with arch={arch!r}")
+    if registers not in (None, own := kernel._info.registers):
+        raise ValueError(
+            f"{kernel.name} was built with {own} registers, not {registers!r}; the compiler decides that, by an option "
+            "such as -cl-intel-256-GRF-per-thread"
+        )
     if debug:
         raise ValueError("debug=True runs a kernel as Python, and this one is compiled; use printf or trace=True")
     if not is_simulated:

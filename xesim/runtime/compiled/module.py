@@ -121,7 +121,7 @@ class Module(Mapping[str, CompiledKernel]):
 
         Args:
             source: The text, or the path of a file.
-            arch: "pvc", "bmg" or "dg2".
+            arch: "pvc", "bmg", "dg2", "lnl", "ptl" or "cri".
             options: The compiler's, such as "-DN=64 -cl-std=CL3.0". Debug information is always made.
         """
         built_for = get_arch(observer().arch or arch)
@@ -143,7 +143,7 @@ class Module(Mapping[str, CompiledKernel]):
 
         Args:
             spirv: The bytes, or the path of a file. A list of them is linked into one module.
-            arch: "pvc", "bmg" or "dg2".
+            arch: "pvc", "bmg", "dg2", "lnl", "ptl" or "cri".
             options: The compiler's.
             constants: Specialization constants by their ids, each a numpy scalar, a bool or bytes.
         """
