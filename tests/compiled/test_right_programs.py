@@ -12,7 +12,7 @@ import pytest
 import xesim as xe
 from tests.compiled.right import PROGRAMS, atomics, collectives, extensions, layouts, pointers, unwritten  # noqa: F401
 
-TARGETS = list(itertools.product(("pvc", "bmg", "dg2"), ("", "-cl-opt-disable")))
+TARGETS = list(itertools.product(("pvc", "bmg", "dg2", "ptl", "cri"), ("", "-cl-opt-disable")))
 CASES = [
     (program, target)
     for turn, target in enumerate(TARGETS)

@@ -35,6 +35,8 @@ _HINTS = {
     "st": CacheHint.streaming,
     "ri": CacheHint.read_invalidate,
 }
+_OVERFETCH = "ov"
+"""Lets a cache of Xe3p fetch more than was asked for, which the kernel cannot see."""
 _SPELLINGS = {
     AtomicOp.cmpxchg: "icas",
     AtomicOp.fcmpxchg: "fcas",
@@ -48,10 +50,12 @@ _TYPES = {(str(each.kind), each.itemsize): each for each in ORDINARY if each is 
 
 def message_fields(step: Step, unit: int) -> dict[str, Any]:
     """The fields that every message has, from the suffixes of an LSC instruction."""
-    kind, *hints = step.statement.suffixes or ("",)
+    kind, *hints = [each for each in step.statement.suffixes if each != _OVERFETCH] or [""]
     if kind not in ("ugm", "ugml", "slm") or not _HINTS.keys() >= set(hints):
         step.refuse("xesim does not model such a message")
-    pair = CacheHints(*(_HINTS[each] for each in hints[:1] + hints[1:][-1:]))
+    # Xe3p has a third cache. Of the two outer hints, one that keeps the data stands for both.
+    outer = sorted(hints[1:], key=lambda each: each == "uc")
+    pair = CacheHints(*(_HINTS[each] for each in hints[:1] + outer[:1]))
     return fields_for(MemSpace.local if kind == "slm" else MemSpace.global_, unit, pair)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from xesim.hardware.dtypes import DType, fp32, fp64, int16, int32, int64, uint16, uint32, uint64
 from xesim.visa import syntax
 from xesim.visa.errors import ListingError, NotModelledError
-from xesim.visa.parse_names import Scopes, find_type
+from xesim.visa.parse_names import PREDEFINED, Scopes, find_type
 from xesim.visa.syntax import Direct, Immediate, Null, Operand, Variable
 
 NAME = r"[%A-Za-z_$@?][\w$@?]*"
@@ -231,7 +231,9 @@ class OperandReader:
     def _read_address(self, text: str) -> syntax.Address:
         model, surface, scale, base, offset, pitch, bits = _match(_ADDRESS, text, "an address").groups()
         if model == "surf":
-            raise NotModelledError("the surfaces of GPUs after Xe2 are not modelled")
+            if not self._is_scratch(surface or ""):
+                raise NotModelledError("the surfaces of GPUs after Xe2 are not modelled")
+            model = "ss"
         bits, extension = ("32", bits[2]) if bits in ("32u", "32s") else (bits, "")
         if model not in ("", "flat", "arg", "bti", "ss", "bss") or bits not in ("16", "32", "64"):
             raise ListingError(f"{text[:60]!r} is not an address")
@@ -247,6 +249,10 @@ class OperandReader:
             self._read_scalar(pitch) if pitch else None,
             extension,
         )
+
+    def _is_scratch(self, surface: str) -> bool:
+        """Xe3p spells scratch space as it does any surface."""
+        return bool(re.fullmatch(NAME, surface)) and self._scopes.find(surface).variable is PREDEFINED["%scratchloc"]
 
     def _read_data(self, text: str) -> syntax.Data:
         registers, bits, widened, high, vector, transposed, channels = _match(_DATA, text, "a message's data").groups()
