@@ -47,7 +47,7 @@ class Case:
 
 def traffic_of(log, kind):
     (visit,) = (each for (op, _), each in log.visits.items() if getattr(op, "kind", "") == kind)
-    return visit.values[:2].tolist()
+    return visit.values[:3].tolist()
 
 
 def test_gathers_load_and_count_each_enabled_lane():
@@ -60,7 +60,18 @@ def test_gathers_load_and_count_each_enabled_lane():
         log = script.run()
         assert (found.T[enabled] == case.memory[slots[enabled]]).all()
         lines = set(slots[enabled] * case.nbytes // 64)
-        assert traffic_of(log, "gather") == [enabled.sum() * case.nbytes, len(lines)]
+        assert traffic_of(log, "gather")[:2] == [enabled.sum() * case.nbytes, len(lines)]
+
+
+@pytest.mark.parametrize("skew", [4, 36, 60, 62])
+def test_lines_are_counted_from_where_the_array_lies(skew):
+    rng, whole = np.random.default_rng(skew), np.zeros(4 * SLOTS + 64, np.uint8)
+    for _ in range(20):
+        script, (slots, enabled) = Script(), draw_lanes(rng, 32)
+        script.gather(script.array(whole[skew:]), 4 * slots, uint32, enabled, is_compiled=True)
+        starts = skew + 4 * slots[enabled]
+        lines, touched = {*starts // 64, *(starts + 3) // 64}, traffic_of(script.run(), "gather")[1]
+        assert touched == len(lines) if skew % 4 == 0 else touched >= len(lines)  # a lane across two may count again
 
 
 def test_scatters_store_in_the_order_of_their_lanes_and_say_who_wrote():
@@ -78,6 +89,10 @@ def test_scatters_store_in_the_order_of_their_lanes_and_say_who_wrote():
             counts[slots[lane]] += 1
         assert (case.memory == expected).all()
         assert [(each.kind, each.values[2]) for each in log.faults] == [(state.DUPLICATE, each) for each in clashes[:1]]
+        lines = set(slots[enabled] * case.nbytes // 64)
+        nbytes, touched, whole = traffic_of(log, "scatter")
+        assert [nbytes, touched] == [enabled.sum() * case.nbytes, len(lines)]
+        assert whole <= (counts.reshape(-1, 64 // case.dtype.itemsize) > 0).all(1).sum()
         footprint, item = Footprint(log, HostMemory(case.memory)), case.vector - 1
         assert (footprint.coverage() == counts).all()
         for slot, lane in last.items():
@@ -85,6 +100,19 @@ def test_scatters_store_in_the_order_of_their_lanes_and_say_who_wrote():
             assert register == (item * case.lanes + lane) * case.dtype.itemsize
         verdicts.add((bool(clashes), counts.max() > 1))
     assert len(verdicts) == 3
+
+
+def test_lanes_that_store_different_values_to_one_slot_of_slm_are_found():
+    verdicts = set()
+    for case in map(Case, range(100)):
+        script, (slots, enabled) = case.script, draw_lanes(case.rng, case.lanes)
+        data = script.parameter(case.data(1) + np.arange(case.lanes), case.dtype)
+        script.scatter(script.slm(case.memory.nbytes), case.addresses(slots, enabled), data, enabled, **case.fields)
+        log, clashes = script.run(), len(set(slots[enabled])) < enabled.sum()
+        assert [each.kind for each in log.faults] == [state.DUPLICATE] * int(clashes)
+        assert traffic_of(log, "slm_scatter")[0] == enabled.sum() * case.nbytes
+        verdicts.add(clashes)
+    assert len(verdicts) == 2
 
 
 @pytest.mark.parametrize("space", ["global", "slm"])

@@ -22,7 +22,7 @@ class Traffic(Record):
     nbytes: int
     lines: int
     whole_lines: int
-    """These two mean nothing for SLM."""
+    """These two mean nothing for SLM, and the second means nothing for a load."""
     last_host: int
     """Where it last went, for prefetching."""
 

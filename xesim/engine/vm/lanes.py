@@ -6,7 +6,7 @@ from xesim.engine.vm import state, steps
 from xesim.engine.vm.atomics import note_outcome, note_word, word_at
 from xesim.engine.vm.bounds import FAR, begin_flight, clamp, host_of, memory_of, note_read, wrapped
 from xesim.engine.vm.compilation import compiled, inlined
-from xesim.engine.vm.inspection import alignment_mask, count_rows, inspect, traffic_of
+from xesim.engine.vm.inspection import LINE_SHIFT, alignment_mask, count_rows, inspect, traffic_of
 from xesim.engine.vm.ledger import PLACE_BYTES, TABLE_BYTES, enter, has_room, is_kept, ledger_of
 from xesim.engine.vm.plain import is_all_zero, look_ahead
 from xesim.engine.vm.primitives import WORD, Record, accessor, address_of, call, copy, fill, read8, read32, read64
@@ -15,6 +15,7 @@ from xesim.engine.vm.state import Flight, Group, Machine, Memory, Thread, flight
 from xesim.engine.vm.vectors import (
     FLAGS_AT_ONCE,
     MOST_LANES,
+    count_blocks,
     count_of,
     first_of,
     flags_at,
@@ -23,6 +24,7 @@ from xesim.engine.vm.vectors import (
     lowest_of,
     strays,
 )
+from xesim.hardware.arch import CACHE_LINE_BYTES
 from xesim.hardware.dtypes import POISON
 
 _LONGEST_SPAN = 1 << 31
@@ -38,8 +40,9 @@ class Pattern(Record):
 
     count: int
     """How many are enabled; or 0 if the message must go the long way."""
+    enabled: int
     first: int
-    """The first that is."""
+    """A bit for each that is, and the first of them."""
     start: int
     span: int
     """The lowest offset in the buffer, and the distance to the highest."""
@@ -122,7 +125,7 @@ def _survey(pattern: Pattern, memory: Memory, step: steps.Lanes, frame: int) -> 
     is_near = -FAR < lowest <= highest < FAR and highest - lowest < _LONGEST_SPAN
     if is_near and 0 <= start <= memory.size - nbytes - (highest - lowest) and not memory.gap_axes:
         pattern.count, pattern.first, pattern.start, pattern.span = count, first, start, highest - lowest
-        pattern.pitch, pattern.grain = pitch, grain
+        pattern.enabled, pattern.pitch, pattern.grain = enabled, pitch, grain
 
 
 @compiled
@@ -177,16 +180,35 @@ def _update_listed(group: Group, flight: Flight, pattern: Pattern, step: steps.L
 
 @inlined
 def _count_simply(pattern: Pattern, memory: Memory, step: steps.Lanes, tallies: int) -> bool:
-    """Counts the traffic if the pattern shows that there is no fault, and no lanes need comparing for their lines."""
+    """Counts the traffic if the pattern shows that there is no fault, and which lines a store fills."""
     address, nbytes = memory.address + pattern.start, step.unit * step.vector
     if (address | pattern.grain) & alignment_mask(step):
         return False
-    if memory.in_slm and (pattern.pitch or step.action != steps.STORE):
-        traffic_of(tallies).nbytes += pattern.count * nbytes
-        return True
     if pattern.pitch == nbytes:
         count_rows(tallies, address, pattern.count * nbytes, 1, 0)
-    return pattern.pitch == nbytes
+        return True
+    lie_in_slots = nbytes < CACHE_LINE_BYTES and not (address | pattern.grain | nbytes) & nbytes - 1
+    if memory.in_slm:
+        is_simple = pattern.pitch != 0 or step.action != steps.STORE
+        is_simple = is_simple or (lie_in_slots and _count_blocks(pattern, 0, 0) == pattern.count)
+    else:
+        is_simple = lie_in_slots and (pattern.pitch != 0 or step.action == steps.LOAD or step.action == steps.PREFETCH)
+        if is_simple:
+            traffic_of(tallies).lines += _count_lines(pattern, address % CACHE_LINE_BYTES)
+    traffic_of(tallies).nbytes += pattern.count * nbytes * is_simple
+    return is_simple
+
+
+@inlined
+def _count_lines(pattern: Pattern, skew: int) -> int:
+    """Even lanes either have a line each, or leave none out."""
+    spanned = (skew + pattern.span >> LINE_SHIFT) + 1
+    return min(spanned, pattern.count) if pattern.pitch or spanned <= 2 else _count_blocks(pattern, skew, LINE_SHIFT)
+
+
+@compiled
+def _count_blocks(pattern: Pattern, skew: int, shift: int) -> int:
+    return count_blocks(address_of(pattern) + _TABLE, pattern.enabled, skew, shift)
 
 
 @compiled

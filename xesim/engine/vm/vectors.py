@@ -18,7 +18,7 @@ MOST_LANES = 32
 FLAGS_AT_ONCE, BYTES_AT_ONCE, EPOCHS_AT_ONCE = 16, 64, 8
 
 _BIT = ir.IntType(1)
-_OFFSETS = ir.VectorType(I64, MOST_LANES)
+_OFFSETS, _PLACES = ir.VectorType(I64, MOST_LANES), ir.VectorType(I32, MOST_LANES)
 
 
 def _load(builder: Llvm, address: Llvm, kind: Llvm) -> Llvm:
@@ -31,8 +31,8 @@ def _call(builder: Llvm, name: str, result: Llvm, *operands: Llvm) -> Llvm:
 
 
 def _spread(builder: Llvm, number: Llvm) -> Llvm:
-    first = builder.insert_element(_OFFSETS(None), number, I32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(I32, MOST_LANES)(None))
+    first = builder.insert_element(ir.VectorType(number.type, MOST_LANES)(None), number, I32(0))
+    return builder.shuffle_vector(first, first, _PLACES(None))
 
 
 def _mask(builder: Llvm, lanes: Llvm) -> Llvm:
@@ -71,11 +71,23 @@ def _build_strays(builder: Llvm, offsets: Llvm, lanes: Llvm, origin: Llvm, pitch
 
 
 def _build_list_distances(builder: Llvm, table: Llvm, offsets: Llvm, lanes: Llvm, lowest: Llvm) -> Llvm:
-    kind, start = ir.VectorType(I32, MOST_LANES), _spread(builder, lowest)
-    distances = builder.trunc(builder.sub(_offsets(builder, offsets, lanes, start), start), kind)
-    listed = builder.select(_mask(builder, lanes), distances, kind([-1] * MOST_LANES))
-    builder.store(listed, pointer_to(builder, table, kind), align=1)
+    start = _spread(builder, lowest)
+    distances = builder.trunc(builder.sub(_offsets(builder, offsets, lanes, start), start), _PLACES)
+    listed = builder.select(_mask(builder, lanes), distances, _PLACES([-1] * MOST_LANES))
+    builder.store(listed, pointer_to(builder, table, _PLACES), align=1)
     return builder.zext(_fold(builder, "or", distances), I64)
+
+
+def _build_count_blocks(builder: Llvm, table: Llvm, lanes: Llvm, skew: Llvm, shift: Llvm) -> Llvm:
+    """A lane repeats a block if one some way below it has the same, so the table is compared with itself, shifted."""
+    skews, shifts = (_spread(builder, builder.trunc(each, I32)) for each in (skew, shift))
+    blocks = builder.lshr(builder.add(_load(builder, table, _PLACES), skews), shifts)
+    blocks, fresh = builder.select(_mask(builder, lanes), blocks, _PLACES([-1] * MOST_LANES)), lanes
+    for distance in range(1, MOST_LANES):
+        order = _PLACES([lane - distance if lane >= distance else MOST_LANES for lane in range(MOST_LANES)])
+        below = builder.shuffle_vector(blocks, _PLACES([-1] * MOST_LANES), order)
+        fresh = builder.and_(fresh, _bits_of(builder, blocks, below))
+    return builder.ctpop(fresh)
 
 
 def _build_raise_epochs(builder: Llvm, target: Llvm, source: Llvm) -> None:
@@ -97,5 +109,7 @@ strays: Callable[[int, int, int, int], int] = primitive(_build_strays)
 """The lanes whose offsets are not `origin + lane * pitch`."""
 list_distances: Callable[[int, int, int, int], int] = primitive(_build_list_distances)
 """Writes each lane's distance from `lowest` as an int32, or else -1. Gives the distances, or-ed together."""
+count_blocks: Callable[[int, int, int, int], int] = primitive(_build_count_blocks)
+"""How many different values of `distance + skew >> shift` such a table has. `shift` is not 0 unless `skew` is."""
 raise_epochs: Callable[[int, int], None] = primitive(_build_raise_epochs)
 """Raises `EPOCHS_AT_ONCE` int32 to those of the source, where they are lower."""
