@@ -7,8 +7,6 @@ import numpy as np
 from benchmarks.opencl.problems import PROBLEMS, SOURCE
 from benchmarks.peers.oclgrind_device import VERSION, build, finding_no_fault, launcher
 
-_ROUNDS = 1
-
 if __name__ == "__main__":
     program = build(SOURCE)
     with finding_no_fault(program.race):
@@ -16,5 +14,5 @@ if __name__ == "__main__":
             kernel, output = getattr(program, problem.name), np.empty_like(problem.expected)
             sizes = problem.global_size, problem.local_size
             launch = launcher(kernel, (*problem.inputs, output), problem.numbers, *sizes)
-            seconds = min(problem.time(launch, output) for _ in range(_ROUNDS))
+            seconds = problem.time(launch, output)  # once, since it takes seconds and compiles nothing
             print(json.dumps({"version": VERSION, "kernel": problem.name, "seconds": seconds}))
