@@ -19,7 +19,7 @@ from xesim.hardware.arch import Arch
 _CACHE_KIND = "driver"
 _LEFT_OUT = (
     *("image", "yuv", "media_block", "external_memory", "accelerator", "queue_families", "diagnostics"),
-    *("icd_unloadable", "spirv_queries", "allocations_info"),
+    *("icd_unloadable", "spirv_queries", "allocations_info", "split_matrix"),
 )
 """Parts of the names of extensions that xesim does not model, and so does not offer."""
 
