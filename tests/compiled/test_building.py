@@ -252,3 +252,14 @@ xe.Module.from_opencl("kernel void k() {}")
     done = subprocess.run([sys.executable, path], env=os.environ | settings, capture_output=True, text=True)
     assert "DeviceError" in done.stderr.splitlines()[-1]
     assert "Run `xesim get-ocloc`" in done.stderr
+
+
+def test_sources_as_editors_save_them(tmp_path):
+    source = "// caf\xe9\r\nkernel void k(global int *y) { y[1] = 1; }\r\n"
+    assert list(xe.Module.from_opencl("\ufeff" + source)) == ["k"]
+    (path := tmp_path / "latin.cl").write_bytes(source.encode("latin-1"))
+    run = xe.launch(xe.Module.from_opencl(path)["k"], np.zeros(1, np.int32), global_size=1, check="report")
+    assert "y[1] = 1;" in str(run.findings[0])
+    path.write_bytes(source.encode("utf-16"))
+    with pytest.raises(xe.CompileError, match="save it as UTF-8"):
+        xe.Module.from_opencl(path)

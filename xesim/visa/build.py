@@ -69,7 +69,9 @@ def compile_opencl(source: bytes, arch: Arch, options: str) -> tuple[bytes, str]
 def _from_opencl(
     compile_: Callable[..., Build], kind: str, source: str | bytes, arch: Arch, options: str, path: Path | None
 ) -> Build:
-    source = source.encode() if isinstance(source, str) else source.removeprefix(codecs.BOM_UTF8)
+    if isinstance(source, bytes) and source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise CompileError(f"{path or 'the source'} is in UTF-16, which the compiler cannot read; save it as UTF-8")
+    source = (source.encode() if isinstance(source, str) else source).removeprefix(codecs.BOM_UTF8)
     check_size(len(source), str(path or "the source"))
     if path is None:
         name = register_lines(source)

@@ -6,6 +6,7 @@ are in the binary's DWARF, by offset in the machine code, and the machine code's
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import linecache
@@ -43,6 +44,8 @@ class Sources:
         """The calls that led to a statement, innermost first. With no debug information, its place in the listing."""
         if unit not in self._stacks:
             self._stacks[unit] = dict(self._trace(unit))
+            for file in {each.file for stack in set(self._stacks[unit].values()) for each in _own_frames(stack)}:
+                _read_in_any_encoding(file)
         return self._stacks[unit].get(statement, ())
 
     def local_arrays(self) -> tuple[Buffer, ...]:
@@ -81,6 +84,14 @@ class Sources:
                     if own and 0 < debug.code_bytes - last <= _INSTRUCTION_BYTES:
                         return debug, own
         return None, {}
+
+
+def _read_in_any_encoding(file: str) -> None:
+    """`linecache` has no line of a file in which even a comment is not UTF-8."""
+    if os.path.isfile(file) and not linecache.getlines(file):
+        with contextlib.suppress(OSError), open(file, encoding="utf-8", errors="replace") as text:
+            status = os.stat(file)
+            linecache.cache[file] = status.st_size, status.st_mtime, text.readlines(), file
 
 
 def origin_of(calls: Stack, statement: Statement) -> Origin:
