@@ -9,7 +9,7 @@ import attrs
 
 from xesim.analysis.barriers import describe_barrier_fault, describe_deadlocks
 from xesim.analysis.dialects import dialect_of
-from xesim.analysis.message_faults import describe_message_fault, hint_for, shape_breaches
+from xesim.analysis.message_faults import describe_clash, describe_message_fault, hint_for, shape_breaches
 from xesim.analysis.overflows import describe_overflows
 from xesim.analysis.parties import party_at
 from xesim.analysis.races import describe_races
@@ -104,6 +104,8 @@ def _faults(log: Log, arch: Arch) -> Iterator[Finding]:
 
 def describe_fault(fault: Fault, log: Log, arch: Arch) -> list[Finding]:
     op = fault.instruction.op
+    if isinstance(op, ops.Clash):
+        return describe_clash(op, fault, log)
     if isinstance(op, ops.Report):
         values = (each[0].item() for each in unpack(fault.values, fault.instruction.operands[1:]))
         return [RULES[op.rule].finding(op.message.format(*values), op.hint)] * (arch.name in RULES[op.rule].archs)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from xesim.analysis.advice.compiled import UPDATE_ATOMICALLY
 from xesim.analysis.parties import party_at
 from xesim.analysis.places import Place, members_of
-from xesim.analysis.strays import SKIPPED, describe_miss_of_variables, describe_stray
+from xesim.analysis.strays import SKIPPED, describe_miss_of_variables, describe_stray, element_at, local_element_at
 from xesim.engine.assembly.observe import Count
-from xesim.engine.log import Binding, Log
+from xesim.engine.log import Binding, Log, unpack
 from xesim.engine.tallies import Fault
 from xesim.engine.vm import state
 from xesim.hardware import shape_checks
@@ -82,7 +83,10 @@ def describe_message_fault(op: ops.Send, fault: Fault, log: Log, arch: Arch) -> 
         if party.lane is not None:
             other = _party(fault, log, values[1])
             message = f"{other.name} and {party.name} write different values to {place}"
-        return [RULES["scatter-duplicate-address"].finding(message, other=other, **place.fields, **party.fields)]
+            if isinstance(op, ops.SendLanes) and op.is_count:
+                message = f"{other.name} and {party.name} both update {place}, and one of the updates is lost"
+        hint = UPDATE_ATOMICALLY * (isinstance(op, ops.SendLanes) and op.is_update)
+        return [RULES["scatter-duplicate-address"].finding(message, hint, other=other, **place.fields, **party.fields)]
     rule, who = (
         ("block1d-address-align", "the block")
         if isinstance(op, ops.SendBlock1d)
@@ -93,6 +97,19 @@ def describe_message_fault(op: ops.Send, fault: Fault, log: Log, arch: Arch) -> 
     )
     hint = "Align the offsets and the pointer, or move one unit to a lane." * isinstance(op, ops.SendLanes)
     return [RULES[rule].finding(message, "" if op.is_compiled else hint, **place.fields, **party.fields)]
+
+
+def describe_clash(op: ops.Clash, fault: Fault, log: Log) -> list[Finding]:
+    """An address that is in no buffer has a finding of its own."""
+    address, pair, lanes = (each[0].item() for each in unpack(fault.values, fault.instruction.operands[1:]))
+    other, party = (
+        party_at(origin, log, fault.thread, fault.group, lane)
+        for origin, lane in zip(op.origins, divmod(pair, lanes), strict=True)
+    )
+    if (place := local_element_at(address, log) if op.space is MemSpace.local else element_at(address, log)) is None:
+        return []
+    message = f"{other.name} and {party.name} write different values to {place}, in two arms of a branch"
+    return [RULES[op.rule].finding(message, other=other, **place.fields, **party.fields)]
 
 
 def _describe_miss(op: ops.Send, fault: Fault, log: Log) -> Finding:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from xesim.analysis.advice import advise_barrier, advise_compiled_barrier, advise_fence
 from xesim.analysis.dialects import dialect_of
 from xesim.analysis.gaps import is_in_gap
+from xesim.analysis.guesses import is_a_guess
 from xesim.analysis.handovers import Story
+from xesim.analysis.overruns import suspect_overrun
 from xesim.analysis.parties import party_of
 from xesim.analysis.places import Place, place_of
 from xesim.engine.assembly.loops import survey_loops
@@ -27,6 +29,7 @@ _VERBS = {
     steps.ATOMIC_LOAD: ("atomically reads", "atomically reading"),
 }
 _PLAIN = steps.LOAD, steps.STORE
+_ACCESS = "site", "buffer", "offset"
 _UPDATES = {steps.FETCH, steps.UPDATE}
 _RECIPE = (
     "To hand data over, a work-group writes it, calls {0} and then changes a flag atomically; "
@@ -40,7 +43,7 @@ def describe_races(log: Log, arch: Arch) -> list[Finding]:
         return int(race["later"]["group"]), int(race["later_site"]), int(race["earlier_site"])
 
     races = (_Race(log, index) for index in sorted(range(len(log.races)), key=lowest_first))
-    return [race.describe() for race in races if race.matters_on(arch) and not race.is_in_gap]
+    return [race.describe() for race in races if race.matters_on(arch) and not (race.is_in_gap or race.is_a_guess)]
 
 
 class _Race:
@@ -69,6 +72,16 @@ class _Race:
             for each in loads
             if log.launch and log.launch.program.compiled
         )
+
+    @property
+    def is_a_guess(self) -> bool:
+        log, (load, other) = (
+            self._log,
+            sorted((self._earlier, self._later), key=lambda each: each["action"] != steps.LOAD),
+        )
+        if not (self._dialect.is_compiled and load["action"] == steps.LOAD and other["action"] == steps.ATOMIC):
+            return False
+        return bool(log.launch and is_a_guess(log.launch.program, log.sites[int(load["site"])].instruction))
 
     def describe(self) -> Finding:
         record, log, verdict = self._record, self._log, int(self._record["verdict"])
@@ -102,6 +115,8 @@ class _Race:
                 f"{action} while {rival} may still be {self._verbs(self._earlier)[1]} {it}",
                 self._hint(story),
             )
+        if rule == "slm-race" and (overrun := suspect_overrun(place, (self._own, self._other), log)):
+            hint = f"{overrun} {hint}"
         if (others := int(record["groups"]) - 1) > 0 and self._is_in_one_group:
             hint = f"{hint or RULES[rule].hint} Also in {others:,} other group{'s' * (others > 1)}."
         fields = self._own.fields | place.fields | {"other": self._other, "handover": story and story.handover}
@@ -121,6 +136,8 @@ class _Race:
     def _chain(self) -> Chain | None:
         """Two writers are taken to be out of order only if a reader is so too, or if just a fence is wanting."""
         chain, chains = self._log.chains.get(self._index), self._log.chains.values()
+        if chain and self._dialect.is_compiled and all(chain.data[each] == chain.signal[each] for each in _ACCESS):
+            return None  # nothing is handed over: the one access is the signal itself
         if chain is None or not chain.has_two_writers or chain.gap in (Gap.NO_RELEASE, Gap.NARROW_SCOPE):
             return chain
         is_borne_out = any(each.signal["site"] == chain.signal["site"] and not each.has_two_writers for each in chains)
@@ -173,6 +190,8 @@ class _Race:
     def _hint(self, story: Story | None) -> str:
         if story:
             return story.hint
+        if self._dialect.is_compiled and not self._is_in_one_group and (hint := self._total_hint()):
+            return self._flag_hint() or hint
         atomics = [op for op, _ in self._log.visits if isinstance(op, ops.SendAtomic)]
         if not self._is_in_one_group:
             hint = f"Nothing orders two work-groups but a hand-over. {RULES['global-race'].hint}"
@@ -184,6 +203,21 @@ class _Race:
                 f" If an atomic is to order them, call {self._group_fence} between the first access and that atomic."
             )
         return hint
+
+    def _total_hint(self) -> str:
+        """For a plain access to a word that other work-groups are updating."""
+        sides = {int(self._earlier["action"]): self._other, int(self._later["action"]): self._own}
+        if sides.keys() == {steps.STORE, steps.ATOMIC}:
+            return (
+                f"Work-groups start in no order, and no barrier joins them. If line {sides[steps.STORE].line} sets a "
+                "first value, set it before the launch. Otherwise make that store an atomic update too."
+            )
+        if sides.keys() == {steps.LOAD, steps.ATOMIC}:
+            return (
+                f"If any recent value will do, make the load at line {sides[steps.LOAD].line} "
+                f"{self._dialect.atomic_load}. If it needs the final one, read it in a later launch."
+            )
+        return ""
 
     def _flag_hint(self) -> str:
         """For a word that one side treats as a flag, and the other as plain memory."""

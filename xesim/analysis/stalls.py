@@ -17,6 +17,11 @@ from xesim.hardware.residency import Residency
 from xesim.hardware.rules import RULES
 from xesim.ir import operations as ops
 
+_IN_STEP = (
+    " If this takes a lock, the work-item that has it cannot leave the loop before the rest of its sub-group does: "
+    "let only one work-item of each sub-group take it."
+)
+
 
 def describe_stall(log: Log, arch: Arch) -> list[Finding]:
     stall = log.stall
@@ -82,6 +87,9 @@ def _endless(stall: Stall, polling: str, log: Log) -> tuple[str, str]:
         hint = "A GPU would hang. A compare-and-swap loop must compare bits, since NaN never equals itself."
     elif log.launch and log.launch.grid.only_groups is not None:
         hint = "The loop may wait for a work-group that only_groups leaves out. Run that one too."
+    elif swaps or any(isinstance(op, ops.SendAtomic) and op.op is AtomicOp.store for op in polls):
+        compiled = log.launch and log.launch.program.compiled
+        hint += _IN_STEP * bool(compiled and compiled.simd > 1)
     return message, hint + _of_the_unstarted(stall)
 
 

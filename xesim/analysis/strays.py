@@ -27,7 +27,7 @@ def describe_stray(op: ops.Send, address: int, party: Party, log: Log) -> Findin
     if op.space is MemSpace.local:
         message = f"{action} byte {int32.wrap(address):,} of local memory, which is in no array; {_local_arrays(log)}"
         return RULES["slm-out-of-range"].finding(message, address=address, **party.fields)
-    if op.writes and (place := _element_at(address, log)):  # an array is hidden from the stores that it must not take
+    if op.writes and (place := element_at(address, log)):  # an array is hidden from the stores that it must not take
         message = f"{action} {place}, which is read-only"
         return RULES["read-only-store"].finding(message, **place.fields, **party.fields)
     if _is_near_null(address):
@@ -72,7 +72,13 @@ def _action(op: ops.Send, party: Party) -> str:
     return f"{party.name} {'writes' if op.writes else 'reads'}"
 
 
-def _element_at(address: int, log: Log) -> Place | None:
+def local_element_at(address: int, log: Log) -> Place | None:
+    arrays = (each for each in log.bindings.values() if each.buffer.space is MemSpace.local)
+    holders = (each for each in arrays if 0 <= address - each.address < each.memory.size)
+    return next((Place.of(each, address - each.address) for each in holders), None)
+
+
+def element_at(address: int, log: Log) -> Place | None:
     """A compiled kernel's parameter `offsets` turns an address into an offset, for each global buffer."""
     assert log.launch
     offsets = dict(zip(log.launch.program.parameters, log.launch.parameters, strict=True))["offsets"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import attrs
 import numpy as np
@@ -168,6 +168,10 @@ class Transfer(Send):
     action: Action
     agreed_by: Literal["thread", "group", "launch"] = "thread"
     """Within which a store does not race with another, if both fill their bytes with the same value."""
+    is_update: bool = False
+    """Whether it is the load or the store of a compiled kernel's update of an element in place."""
+    is_count: bool = False
+    """Whether that update adds a number, so that work-items which store one value have still lost counts."""
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
@@ -283,6 +287,17 @@ class Report(Operation):
     rule: str
     message: str
     hint: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class Clash(Report):
+    """(condition, address, pair, lanes): two stores of one thread write different values to an address.
+
+    `pair` is the earlier store's lane times `lanes`, plus the later one's.
+    """
+
+    space: MemSpace
+    origins: tuple[Any, Any]
 
 
 @attrs.frozen

@@ -153,6 +153,8 @@ class Step:
             address = without_tag(self.build, address)
         unresolved = Unresolved(attrs.evolve(op, is_compiled=True), is_private=is_scratch)
         self.build.body.append(Instruction(unresolved, (address, *operands), result, self.build.origin))
+        if self.thread.setup.simd > 1 and not is_scratch:
+            self.thread.arms.note(op, address, operands, self.thread.mask)
 
     def symbol(self, name: str) -> Value:
         """The address of a variable of the module, as uint64."""

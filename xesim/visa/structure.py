@@ -113,6 +113,7 @@ class Structurer:
         mask = thread.mask = thread.dispatched if segment.is_converged else mask
         build.forget()
         thread.registers.begin(at)
+        thread.arms.segment = at
         thread.control = self._controls.setdefault(at, thread.control)
         for statement, build.origin in segment.lines:
             self._translate(Step(thread, statement))
@@ -125,6 +126,7 @@ class Structurer:
         if going and segment.target <= at:
             with build.when(going.are_any or build.reduce("or", going.mask)):
                 build.assign(self._waiting[segment.target], going.mask)
+                thread.arms.forget_since(segment.target)
                 build.jump(self._labels[segment.target])
             return None
         if going:

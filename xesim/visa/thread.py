@@ -11,6 +11,7 @@ from xesim.hardware.dtypes import int32, uint8, uint32
 from xesim.ir import operations as ops
 from xesim.ir.program import Body, Ids, Instruction
 from xesim.ir.values import Region, Value
+from xesim.visa.arms import Arms
 from xesim.visa.builder import TRUE, Builder
 from xesim.visa.flow import Segment
 from xesim.visa.parameters import Parameters
@@ -35,6 +36,7 @@ class Thread:
         self.name, self.setup, self.parameters, self._inputs = kernel.name, setup, parameters, kernel.inputs
         self.build = Builder()
         self.registers = Registers(self.build)
+        self.arms = Arms(self.build, segments)
         self.ids = Ids(tuple(Value(int32) for _ in range(4)), (Value(int32), Value(int32)))
         self.width = CHANNELS if setup.simd == 1 else setup.simd
         self.dispatched = self._find_dispatched(self.build)

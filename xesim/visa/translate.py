@@ -23,6 +23,7 @@ from xesim.visa.step import Step
 from xesim.visa.structure import Structurer
 from xesim.visa.syntax import Direct, Name
 from xesim.visa.thread import Thread
+from xesim.visa.updates import mark_updates
 
 __all__ = ["parameters_for", "translate"]
 
@@ -42,7 +43,9 @@ def translate(code: Code, setup: Setup) -> Program:
     masks = Structurer(thread, segments, lambda step: handlers.get(step.statement.opcode, _refuse)(step)).write()
     inputs, given = thread.give_first_values()
     definitions = define_variables(thread.registers.storage.values(), given, segments)
-    body = drop_unused([*inputs, *definitions, *masks, *thread.build.body])
+    body = drop_unused([*inputs, *definitions, *masks, *thread.arms.define(), *thread.build.body])
+    if setup.simd > 1:
+        mark_updates(body)
     mark_agreement(body, thread.ids, parameters.thread_payloads)
     body = resolve(give_shapes(body), setup, parameters)
     compiled = Compiled(setup.simd, setup.registers)

@@ -19,6 +19,8 @@ from xesim.ir.program import Block, Body, Frame, If, Instruction, Jump, Label, O
 
 _Test = Callable[[Instruction], bool]
 _OWNERS = "Give each work-item its own elements, let only one write, or use an atomic."
+UPDATE_ATOMICALLY = "Make the update atomic, or give each work-item its own elements."
+_ON_OTHER_VISITS = "A barrier can help only if they meet on different visits to this line."
 _FOR_ALL = "Every work-item of the group must reach it, so keep it outside any branch that only some take."
 
 
@@ -28,8 +30,10 @@ def advise_compiled_barrier(race: Array, log: Log) -> str:
     earlier, later = (log.sites[int(race[each]["site"])].instruction for each in ("earlier", "later"))
     assert isinstance(later.op, ops.Send)
     body, barrier = log.launch.program.body, dialect_of(log).barrier_for(later.op.space)
+    if earlier.origin.stack == later.origin.stack and _is_update(earlier) and _is_update(later):
+        return f"{UPDATE_ATOMICALLY} {_ON_OTHER_VISITS}"
     if _is_like(earlier)(later):
-        return f"{_OWNERS} A barrier can help only if they meet on different visits to this line."
+        return f"{_OWNERS} {_ON_OTHER_VISITS}"
     if later.origin.file.endswith(LISTING_SUFFIX):
         return f"No barrier orders them. Every path from the one to the other needs {barrier}. {_FOR_ALL}"
     depth = _parting(earlier.origin, later.origin)
@@ -38,6 +42,8 @@ def advise_compiled_barrier(race: Array, log: Log) -> str:
     goes_on, comes_back = (_leads(body, _is_like(a), _is_like(b)) for a, b in ((first, last), (last, first)))
     start, end = (_name(each, later.origin) for each in (top, bottom))
     if top == bottom:
+        if any(_has_two_writers(each, last, log) for each in log.races):
+            return f"{UPDATE_ATOMICALLY} {_ON_OTHER_VISITS}"
         split = f"split {start}, so that {barrier} comes between its read and its write"
         if comes_back:
             return (
@@ -93,6 +99,16 @@ def _is_like(message: Instruction) -> _Test:
         and (each.origin.stack, op.writes) == (message.origin.stack, own.writes)
         and not op.buffers.isdisjoint(own.buffers)
     )
+
+
+def _is_update(instruction: Instruction) -> bool:
+    return isinstance(instruction.op, ops.Transfer) and instruction.op.is_update
+
+
+def _has_two_writers(race: Array, store: Instruction, log: Log) -> bool:
+    """Whether this store is on both sides, which no barrier before it can mend."""
+    sides = (log.sites[int(race[each]["site"])].instruction for each in ("earlier", "later"))
+    return isinstance(store.op, ops.Send) and store.op.writes and all(map(_is_like(store), sides))
 
 
 def _is_barrier(instruction: Instruction) -> bool:

@@ -252,7 +252,8 @@ class Encoder:
                 # A tile's atomics are one instruction to the ledger, which can then keep a walk of them as one record.
                 fields["site"] = fields["site"] if self._tile_site is None else self._tile_site
                 self._tile_site = fields["site"] if op.is_followed else None
-            fields["is_compiled"] = op.is_compiled
+            # The lanes of a count may no more share an address than those of a Python kernel.
+            fields["is_compiled"] = op.is_compiled and not (isinstance(op, ops.SendLanes) and op.is_count)
             self.step(steps.Lanes, steps.LANES, None, lanes=op.lanes, vector=op.vector, **fields)
         else:
             self._block_step(steps.Send, steps.BLOCK_1D, fields, op.elem_bytes * getattr(op, "count", 0))
