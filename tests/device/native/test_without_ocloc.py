@@ -65,3 +65,11 @@ L64:
     assert assembly.mix == {"mov": 1, "load_block2d": 1, "dpas": 1, "jmpi": 2, "goto": 1, "send": 1}
     assert assembly.messages == {"load_block2d.ugm.d16v.a64.ca.ca": 1}
     assert [each.mix for each in assembly.loops] == [{"dpas": 1, "jmpi": 1, "goto": 1}]
+
+
+def test_a_message_of_cri_may_have_no_sizes_in_its_comment():
+    assembly = parse("""
+        sendg.ugm (1|M0) r4 r111:1 null:0 0x98803 {I@5,$15} // load_block2d.ugm.d16.a64.ca.ca.ca [src0]
+        sendg.ugm (1|M0) null r2:1 null:0 0x98803 {$12} // rd:0 B; load_block2d.ugm.d16.a64.ca.ca.ca [src0]
+    """)
+    assert (assembly.mix, assembly.messages) == ({"load_block2d": 2}, {"load_block2d.ugm.d16.a64.ca.ca.ca": 2})

@@ -9,7 +9,7 @@ import attrs
 
 _LABEL = re.compile(r"(\w+):")
 _INSTRUCTION = re.compile(r"\s*(?:\([^)]*\))?\s*([a-z]\w*)")
-_MESSAGE = re.compile(r"//.*?; *([a-z]\w*\.(?:ugm|slm|tgm)(?:\.\w+\b(?!\[))*)")
+_MESSAGE = re.compile(r"//(?:.*?;)? *([a-z]\w*\.(?:ugm|slm|tgm)(?:\.\w+\b(?!\[))*)")
 """A send is followed by a comment that decodes it."""
 _BRANCHES = ("jmpi", "goto", "while")
 _SHOWN = 12
