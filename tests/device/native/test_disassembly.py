@@ -67,7 +67,16 @@ def test_the_inner_loop_of_the_bf16_gemm(arch):
     assert (gemm.registers, gemm.spill_bytes, gemm.private_bytes) == (256, 0, 0)
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+SLOW = ("gemm-gptq", "gemm-mx", "attention-256", "paged-attention")
+"""These take long to compile for three GPUs, so they need `--whole-library`."""
+
+
+def pytest_generate_tests(metafunc):
+    if "case" in metafunc.fixturenames:
+        is_all = metafunc.config.getoption("--whole-library")
+        metafunc.parametrize("case", [each for each in CASES if is_all or each.name not in SLOW], ids=str)
+
+
 def test_every_library_kernel_compiles_with_all_its_builtins(case):
     assert {"pvc", "bmg"} <= set(case.archs)
     for arch in case.archs:
