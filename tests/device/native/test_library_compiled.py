@@ -50,8 +50,8 @@ class CompilingDevice:
         self.memories.append(Memory(nbytes, len(self.memories) + 1 << 40))
         return self.memories[-1]
 
-    def build(self, program, threads, lowering, register_bytes):
-        recipe = Recipe.choose(self.arch, lowering, threads, register_bytes, is_cpu=False)
+    def build(self, program, threads, lowering, register_bytes, registers):
+        recipe = Recipe.choose(self.arch.with_registers(registers), lowering, threads, register_bytes, is_cpu=False)
         lowered = recipe.lower(program)
         name, spirv = translate(lowered.source)
         kernel = xe.Module.from_spirv(spirv, self.arch.name, recipe.options("opencl"))[name]
@@ -79,6 +79,7 @@ def builtins(built, word):
 def pytest_generate_tests(metafunc):
     is_all = metafunc.config.getoption("--whole-library")
     pairs = [(arch, case) for case in CASES for arch in case.archs if is_all or case.name in SAMPLE[arch]]
+    pairs += [("cri", case) for case in CASES if case.name in ("gemm-fp8", "gemm-mx")]  # it has other DPAS for these
     metafunc.parametrize(("arch", "case"), pairs, ids=str)
 
 
@@ -94,7 +95,7 @@ def test_it_keeps_its_builtins_and_equals_the_simulator(case, arch, monkeypatch)
     for built in device.builds:
         # A build succeeds even if a builtin vanishes. The compiler may unroll a loop, so there can be more.
         visa = built.kernel.visa
-        assert visa.count(" dpas.") >= builtins(built, "matrix_mad")
+        assert visa.count(" dpas.") + visa.count(" bdpas.") >= builtins(built, "matrix_mad")
         assert visa.count("lsc_store_block2d") >= builtins(built, "2d_block_write")
         reads = builtins(built, "2d_block_read") + builtins(built, "2d_block_prefetch")
         assert visa.count("lsc_load_block2d") >= reads
