@@ -30,8 +30,8 @@ _DTYPES = {each.name: each for each in dtypes.ORDINARY}
 _NARROW_FLOATS = {"half": "fp16", "half_t": "fp16", "bfloat16": "bf16", "bfloat16_t": "bf16"}
 _PLUMBING = re.compile(r"_.*|.*_|KernelFunc|")
 """The names of members that mean nothing to the user."""
-_MOST_STEPS = 100_000
-"""Through one parameter's types, which in a damaged module may lead round in a circle."""
+_MOST_WRAPPERS, _MOST_STEPS = 100, 10_000
+"""Around one type, and through one parameter's types, which in a damaged module may lead round in a circle."""
 
 
 class Capture(NamedTuple):
@@ -127,7 +127,7 @@ class _Module:
 
     def _resolve(self, type_id: int) -> tuple[int, ...]:
         """Its entry, behind any typedefs and qualifiers. It has at least as many operands as are ever read."""
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MOST_WRAPPERS):
             entry = (*self._entries.get(type_id, ()), *[0] * 10)
             if entry[0] not in _WRAPPED:
                 break
