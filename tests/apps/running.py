@@ -33,7 +33,7 @@ class Outcome:
     @property
     def verdicts(self):
         """Whether each check of one of `PROGRAMS` passed, by its name."""
-        return {name: word == "ok" for word, name in re.findall(r"^(ok|WRONG) (.+)$", self.output, re.MULTILINE)}
+        return {name: word == "ok" for word, name in re.findall(r"(ok|WRONG) (\S+)$", self.output, re.MULTILINE)}
 
     def __str__(self):
         return f"status {self.status}\n{self.output}\n{self.errors}"
@@ -65,7 +65,11 @@ def simulate(*command, arch="pvc", options=(), broken=None, seconds=1800):
         arguments = [sys.executable, *xesim, "exec", "--arch", arch, "--json", report, *options, "--", *command]
         # `timeout` sends SIGTERM, on which xesim ends the program and still reports.
         done = subprocess.run(
-            ["timeout", str(seconds), *map(str, arguments)], cwd=ROOT, capture_output=True, text=True, check=False
+            ["timeout", str(seconds), *map(str, arguments)],
+            cwd=ROOT,
+            capture_output=True,
+            errors="replace",
+            check=False,
         )
         assert report.exists(), done.stderr
         return Outcome(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()))

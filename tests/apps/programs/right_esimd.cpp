@@ -123,7 +123,7 @@ bool mathematics(sycl::queue &queue) {
     float *x = shared<float>(queue, width, [](int i) { return (i + 1) / 7.0f; }), *y = zeros<float>(queue, width);
     queue.single_task([=]() SYCL_ESIMD_KERNEL {
         simd<float, width> v(x);
-        (esimd::exp(v) + esimd::log2(v) * esimd::sin(v) + esimd::rsqrt(v) + esimd::sqrt_ieee(v) / v).copy_to(y);
+        (esimd::exp(v) + esimd::log2(v) * esimd::sin(v) + esimd::rsqrt(v) + esimd::sqrt(v) / v).copy_to(y);
     }).wait();
     return for_all(width, [&](int i) {
         return std::abs(y[i] - (std::exp(x[i]) + std::log2(x[i]) * std::sin(x[i]) + 2 / std::sqrt(x[i]))) < 1e-3;

@@ -7,6 +7,7 @@ import xesim as xe
 from tests.apps.programs.checks import by_name, run_checks
 
 xe.devices()  # it loads Intel's runtime, which the wheels do not find by themselves
+import dpctl.tensor  # noqa: E402
 import dpnp  # noqa: E402
 
 RANDOM = np.random.default_rng(0)
@@ -68,8 +69,9 @@ def layouts():
 
 
 def products():
-    """Those of floats go to oneMKL."""
-    same(lambda xp, x: xp.matmul(x, x.T), INTEGERS)
+    """dpctl has kernels of its own for these, where dpnp would need oneMKL's machine code."""
+    x = dpctl.tensor.asarray(INTEGERS, device="gpu")
+    assert_array_equal(dpctl.tensor.asnumpy(dpctl.tensor.matmul(x, x.T)), INTEGERS @ INTEGERS.T)
 
 
 run_checks(by_name(element_wise, reductions, sorts, other_types, scans, statistics, indexing, layouts, products))
