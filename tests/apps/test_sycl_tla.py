@@ -89,3 +89,14 @@ def test_the_reference_of_the_fused_gemms_overruns_a_matrix_that_is_not_square(r
     (finding,) = outcome.report["findings"]
     assert finding["rule"] == "global-out-of-bounds"
     assert "Verify" in finding["kernels"][0]
+
+
+def test_the_softmax_epilogue_reuses_slm_with_no_barrier(run):
+    outcome = run(Example("05_bmg_gemm_with_epilogue_softmax", "--m=64 --n=512 --k=64"))
+    assert (outcome.rules, outcome.report["not_run"]) == ({"slm-race"}, []), outcome
+
+
+def test_the_random_fill_of_int4_has_two_work_items_update_each_byte(run):
+    outcome = run(Example("02_bmg_gemm_f16_u4_f16", "--m=32 --n=64 --k=1024"))
+    assert (verdicts(outcome), outcome.rules) == ({True}, {"scatter-duplicate-address", "global-uninitialized-read"})
+    assert all("RandomUniformFunc" in kernel for each in outcome.report["findings"] for kernel in each["kernels"])
