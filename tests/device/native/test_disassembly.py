@@ -67,7 +67,10 @@ def test_the_inner_loop_of_the_bf16_gemm(arch):
     assert (gemm.registers, gemm.spill_bytes, gemm.private_bytes) == (256, 0, 0)
 
 
-SLOW = ("gemm-gptq", "gemm-mx", "attention-256", "paged-attention")
+SLOW = (
+    *("gemm-gptq", "gemm-mx", "gru", "paged-attention"),
+    *("attention-128", "attention-256", "attention-causal-ragged", "attention-dropout"),
+)
 """These take long to compile for three GPUs, so they need `--whole-library`."""
 
 
