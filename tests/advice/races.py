@@ -60,6 +60,7 @@ def attempts(texts, launch, named_barrier=None):
     for race, text in races:
         places = _places(race)
         hint = re.sub(r"\w+\.py", lambda match: _file_called(match[0], texts), race.hint)
+        hint = re.sub(r"line (\d+) of (\w+)\b(?!/|\.py)", lambda match: _place_in(*match.groups(), texts), hint)
         sources = Sources({name: texts[name] for name in texts if name in hint or name in dict(places)})
         lines = {(name, body[at].lineno) for name, line in places for body, at in sources.around(name, line)[-1:]}
         steps = follow(hint, sources, *places[0], named_barrier)
@@ -77,6 +78,11 @@ def attempts(texts, launch, named_barrier=None):
 
 def _file_called(name, texts):
     return next(each for each in texts if os.path.basename(each) == name)
+
+
+def _place_in(line, function, texts):
+    (name,) = (name for name, text in texts.items() if f"def {function}(" in text)
+    return f"{name}:{line}"
 
 
 def generated(seed, **options):

@@ -10,7 +10,7 @@ def assert_mended(attempts):
 
 
 @pytest.mark.parametrize(
-    "case", ["gemm-slm", "transpose-slm", "layer-norm-shared-rows", "gru", "group-reduce-in-a-loop"]
+    "case", ["gemm-slm", "gemm-stream-k", "transpose-slm", "layer-norm-shared-rows", "gru", "group-reduce-in-a-loop"]
 )
 def test_each_barrier_of_the_library_dropped(case):
     mutants = [races.library_mutant(case, *sync) for sync in races.library_syncs(case)]
