@@ -31,14 +31,23 @@ class Example:
 
 EXAMPLES = [
     Example("00_bmg_gemm"),
+    Example("00_bmg_gemm_padded", "--m=72 --n=80 --k=94"),
+    Example("01_bmg_gemm_with_collective_builder"),
     Example("02_bmg_gemm_bf16_s8_bf16", "--m=72 --n=128 --k=256"),
     # It shares out tiles only if there are more than the GPU's 20 cores.
     Example("03_bmg_gemm_streamk", "--m=32 --n=32 --k=512 --l=23"),
     Example("03_bmg_gemm_streamk", "--m=528 --n=32 --k=256 --splitk --splits=2"),
     Example("04_bmg_grouped_gemm", f"{RAGGED} --groups=3"),
     Example("05_bmg_gemm_with_epilogue_gelu"),
+    Example("05_bmg_gemm_with_epilogue_lincombdeeltact"),
     Example("08_bmg_gemm_f8"),
+    Example("08_bmg_gemm_f8_scaling", "--m=72 --n=128 --k=256"),
+    Example("09_bmg_grouped_gemm_f8", f"{RAGGED} --groups=3"),
+    Example("13_bmg_gemm_bias"),
     Example("tiled_copy_sycl", "", STORES),
+    Example("tiled_copy_if_sycl", "", STORES),
+    Example("xe_gemm_slm", "--m=128 --n=128 --k=128"),
+    Example("xe_gemm_subgroup_specialization_slm", "--m=128 --n=128 --k=128"),
     Example("xe_two_gemm_fusion", "--m=64 --n=64 --k=32"),
 ]
 each_example = pytest.mark.parametrize("example", EXAMPLES, ids=str)
@@ -89,6 +98,33 @@ def test_the_reference_of_the_fused_gemms_overruns_a_matrix_that_is_not_square(r
     (finding,) = outcome.report["findings"]
     assert finding["rule"] == "global-out-of-bounds"
     assert "Verify" in finding["kernels"][0]
+
+
+@pytest.mark.parametrize("name", ["sgemm_1_sycl", "sgemm_2_sycl"])
+def test_a_tutorial_with_no_check_of_its_own_has_no_finding(name, run):
+    outcome = run(Example(name, "128 128 16 N T"))
+    assert (outcome.status, outcome.rules) == (0, set()), outcome
+
+
+def test_the_split_epilogue_fetches_an_output_that_it_never_wrote(run):
+    outcome = run(Example("05_bmg_gemm_with_epilogue_splitk", "--m=64 --n=192 --k=64 --num-head=1"))
+    assert (verdicts(outcome), outcome.rules) == ({True}, {"copy-uninitialized"})
+
+
+def test_the_top_k_example_has_rows_too_short_for_2d_blocks(run):
+    outcome = run(Example("05_bmg_gemm_with_topk_and_softmax", ""))
+    assert (verdicts(outcome), outcome.rules) == ({True}, {"block2d-width-min", "block2d-pitch-min"})
+
+
+def test_the_padded_example_compares_padding_that_nothing_wrote(run):
+    (finding,) = run(Example("00_bmg_gemm_padded", "--m=71 --n=80 --k=94")).report["findings"]
+    assert finding["rule"] == "global-uninitialized-read"
+    assert "BlockCompareEqual" in finding["kernels"][0]
+
+
+def test_the_random_fill_of_one_scale_launches_no_work_group(run):
+    outcome = run(Example("02_bmg_gemm_f16_s8_f16_tensorwise", "--m=72 --n=128 --k=256"))
+    assert outcome.rules == {"global-uninitialized-read", "copy-uninitialized"}
 
 
 def test_the_softmax_epilogue_reuses_slm_with_no_barrier(run):
