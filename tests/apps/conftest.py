@@ -1,4 +1,4 @@
-"""Builds SYCL programs. A test that does so is slow, and so runs in `make test-apps` and not in CI."""
+"""Builds SYCL programs. A test that does so, or that reads sycl-tla, runs in `make test-apps` and not in CI."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ import pytest
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "icpx" in item.fixturenames:
+        if {"icpx", "sycl_tla_wheels"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
