@@ -10,13 +10,21 @@ def assert_mended(attempts):
 
 
 @pytest.mark.parametrize(
-    "case", ["gemm-slm", "gemm-stream-k", "transpose-slm", "layer-norm-shared-rows", "gru", "group-reduce-in-a-loop"]
+    "case", ["gemm-slm", "transpose-slm", "layer-norm-shared-rows", "gru", "group-reduce-in-a-loop"]
 )
 def test_each_barrier_of_the_library_dropped(case):
     mutants = [races.library_mutant(case, *sync) for sync in races.library_syncs(case)]
     assert mutants
     for attempts in mutants:
         assert attempts
+        assert_mended(attempts)
+
+
+def test_each_barrier_and_fence_of_a_hand_over_dropped():
+    """The waiter's fence is a precaution, so one of the four mutants has no race."""
+    mutants = [races.library_mutant("gemm-stream-k", *sync) for sync in races.library_syncs("gemm-stream-k")]
+    assert [bool(each) for each in mutants] == [True, True, False, True]
+    for attempts in mutants:
         assert_mended(attempts)
 
 
