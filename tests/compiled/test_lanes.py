@@ -40,6 +40,12 @@ PRODUCTS = [
     ("u4", "u8", 32, "uchar8 uint8 int8", "ushort8 uint8 int8"),
     ("i4", "i4", 64, "short8 int8 int8", "int8 int8 int8"),
 ]
+# Only cri has these.
+NARROW_PRODUCTS = [
+    ("e4m3", "e4m3", 32, "short8 int8 float8"),
+    ("e5m2", "e4m3", 32, "short8 int8 float8"),
+    ("e2m1", "e2m1", 64, "short8 int8 float8"),
+]
 LOADS_OF_B = [
     "intel_sub_group_2d_block_read_transform_16b_16r16x1c",
     "intel_sub_group_2d_block_read_16b_16r16x1c",
@@ -99,6 +105,13 @@ def product_kernel(a, b, depth, arguments, lanes):
     return kernel(f"product_{a}_{b}", parameters, body, lanes)
 
 
+def declaration_of(a, b, depth, arguments):
+    """The compiler has these builtins, but its header does not declare them."""
+    kinds = arguments.split()
+    name = f"intel_sub_group_{a}_{b}_matrix_mad_k{depth}"
+    return f"{kinds[2]} __attribute__((overloadable)) {name}({', '.join(kinds)});\n"
+
+
 def fit_kernel(name):
     kind = "ushort" if "read_16b" in name else "uint"
     body = f"int8 b; {name}({SURFACE}, ({kind} *)&b); c[lane] = {HALVES}(a[lane], b, (float8)0);"
@@ -108,6 +121,8 @@ def fit_kernel(name):
 def build(arch):
     if arch == "dg2":
         kernels = [product_kernel(*each[:3], each[4], 8) for each in PRODUCTS if each[4]]
+    elif arch == "cri":
+        kernels = [declaration_of(*each) + product_kernel(*each, 16) for each in NARROW_PRODUCTS]
     else:
         kernels = [*map(builtin_kernel, BUILTINS), *map(wide_kernel, WIDE), *map(fit_kernel, LOADS_OF_B)]
         kernels += [atom_kernel(number, *each) for number, each in enumerate(ATOMS)]
@@ -123,6 +138,11 @@ def bmg():
 @pytest.fixture(scope="module")
 def dg2():
     return build("dg2")
+
+
+@pytest.fixture(scope="module")
+def cri():
+    return build("cri")
 
 
 def launch(compiled, *arguments, **options):
@@ -193,10 +213,10 @@ def test_inline_assembly_gets_the_register_order(number, bmg):
 
 def dealt(matrix, layout):
     """The bytes of each lane's values."""
-    held = matrix.ravel()[layout.elements]
+    held = np.ascontiguousarray(matrix.ravel()[layout.elements], layout.dtype.dtype).view(np.uint8)
     if layout.bits == 4:
         return np.ascontiguousarray(held[:, ::2] & 15 | (held[:, 1::2] & 15) << 4, np.uint8)
-    return np.ascontiguousarray(held, layout.dtype.dtype).view(np.uint8)
+    return held
 
 
 def typed(data, vector):
@@ -211,13 +231,14 @@ def typed(data, vector):
         for each in PRODUCTS
         for kinds, arch in zip(each[3:], ("bmg", "dg2"), strict=True)
         if kinds
-    ],
+    ]
+    + [(*each, "cri") for each in NARROW_PRODUCTS],
 )
 def test_operands_dealt_by_their_layouts_multiply(a, b, depth, arguments, arch, request):
     compiled, random = request.getfixturevalue(arch)[f"product_{a}_{b}"], np.random.default_rng(0)
     name = f"intel_sub_group_{a}_{b}_matrix_mad_k{depth}"
     layouts = [xe.lane_layout(name, each, lanes=compiled.simd) for each in "abc"]
-    left, right, total = matrices = [random.integers(0, 8, each.shape) for each in layouts]
+    left, right, total = matrices = [random.integers(0, 5 if arch == "cri" else 8, each.shape) for each in layouts]
     held = list(map(typed, map(dealt, matrices, layouts), arguments.split()))
     launch(compiled, *held)
     assert np.array_equal(held[2], (total + left @ right).ravel()[layouts[2].elements])
